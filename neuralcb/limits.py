@@ -1,0 +1,30 @@
+"""The stated limits, each well above real use. docs/reference.md lists them for users."""
+
+UPLOAD_BYTES = 4 * 2**30  # as sent, and again after decompression
+RECORD_BYTES = 4 * 2**20
+BATCH_BYTES = 32 * 2**20  # a batch of decisions; any other body but an upload may be as large as a record
+NESTING = 16
+FEATURES = 5_000  # named values in one context, and columns in one file
+ARRAY_ITEMS = 10_000  # numbers in an embedding, or tags in a list
+ACTIONS = 10_000  # in one policy, and eligible in one request
+ID_CHARACTERS = 256  # an action id, an event id, a unit or a feature's name
+WEIGHT = 1_000_000_000  # records that one row stands for
+AMOUNT = 1e100  # a cost, a budget or a cap: their sums and products must stay finite
+BATCH_ITEMS = 10_000  # decisions or rewards in one request
+BATCH_SCORES = 10_000_000  # requests times their eligible actions
+BATCH_RANKS = 500_000  # requests times `top`
+TRACKED_BYTES = 64 * 2**20  # stored for one batch, each decision with its own copy of the eligible actions
+OUTCOMES = 32  # other results of one record
+RULE_LINES = 100
+RULE_VALUES = 10_000  # conditions in one rule, with each value of a list counted
+GROUPS = 50  # in one comparison; the rarest values of a feature share the last
+COMPARED_RECORDS = 250_000  # of a longer log, a comparison takes a sample
+WAITING_UPLOADS = 64  # in one API process, beside those that are being read
+WAITING_COMPARISONS = 16  # in one API process, with the one that runs
+LIST_ROWS = 500_000  # of a list of customers on the Plan page
+WAITING_LISTS = 4  # in one API process, with the one that runs
+REPORTED_ERRORS = 100
+INFLATION = 200  # how many times its own size a gzip or Parquet file may unpack to, once past SMALL_UNPACKED_BYTES
+SMALL_UNPACKED_BYTES = 256 * 2**20
+WORKBOOK_BYTES = 256 * 2**20  # unpacked, with all its sheets: some six million cells
+DECODER_MEMORY_BYTES = 2 * 2**30  # to decode a workbook, or one row group of a Parquet file
