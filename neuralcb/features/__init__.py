@@ -1,0 +1,1 @@
+"""From the contexts of records to the arrays that a learner takes."""
