@@ -1,0 +1,1 @@
+"""The algorithms, one in each folder. Fitting needs torch, and scoring needs numpy alone."""

@@ -1,0 +1,1 @@
+"""The one model of whatever wrote the log. The learner and the evaluation share it."""

@@ -1,0 +1,1 @@
+"""Small ReLU networks: trained in torch, served in numpy."""
