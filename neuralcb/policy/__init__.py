@@ -1,0 +1,1 @@
+"""A trained model: its decisions and its file."""
