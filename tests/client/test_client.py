@@ -17,7 +17,8 @@ from tests.support.records import PHONE, SHOP, repeated, two_places, with_ids
 
 
 def test_importing_the_client_loads_nothing_heavy():
-    code = "import sys, neuralcb; print(sorted({'app', 'torch', 'polars', 'pandas', 'numpy'} & set(sys.modules)))"
+    code = "import sys, neuralcb; neuralcb.answers.Decision, neuralcb.Client; "
+    code += "print(sorted({'app', 'torch', 'polars', 'pandas', 'numpy'} & set(sys.modules)))"
     assert subprocess.run([sys.executable, "-c", code], capture_output=True, text=True).stdout == "[]\n"
 
 
@@ -113,6 +114,7 @@ def test_an_error_carries_the_bad_records(client, name):
     error = pickle.loads(pickle.dumps(raised.value))
     assert (error.status, [(each.line, each.field) for each in error.errors]) == (422, [(2, "reward"), (3, "reward")])
     assert error.request_id
+    assert (error.code, error.facts) == ("bad_records", {"count": 2, "options": {"on_error": "skip"}})
     preview = client.upload(name, log, on_error="skip", dry_run=True)
     assert (preview.upload_id, preview.accepted, preview.rejected) == (None, 1, 2)
     with pytest.raises(ValueError, match="Record 2: An infinite"):
@@ -163,6 +165,7 @@ def test_an_error_in_a_long_batch_names_the_place_in_the_whole(client, trained):
     with pytest.raises(ServiceError, match=r"^requests\.1500\.actions") as raised:
         client.decide_batch(trained, [SHOP] * 1500 + [{"context": SHOP, "actions": []}])
     assert raised.value.errors[0].field == "requests.1500.actions"
+    assert (raised.value.code, raised.value.facts["index"]) == ("invalid_request", 1500)
     with pytest.raises(ServiceError, match=r"^1001\.reward"):
         client.reward_batch(trained, [("e", 1)] * 1001 + [("e", "much")])
 
@@ -194,7 +197,7 @@ def test_answers_of_a_newer_service_are_understood(proxy, trained):
     ],
 )
 def test_waiting_ends_with_the_reason(proxy, trained, training, error, words):
-    proxy.faults = [rewrite(lambda status: status["training"].update(training))]
+    proxy.faults = [relay, rewrite(lambda status: status["training"].update(training))]
     with pytest.raises(error, match=words):
         Client(proxy.url, api_key="").wait(trained, timeout=0)
 
@@ -205,3 +208,16 @@ def test_an_export_to_an_open_file_adds_to_it(client, trained, tmp_path):
         client.export(trained, f"/dev/fd/{file.fileno()}", limit=1)
     earlier, record = (tmp_path / "all.ndjson").read_text().splitlines()
     assert (earlier, json.loads(record)["context"].keys()) == ("earlier", {"place"})
+
+
+def test_waiting_takes_in_rewards_with_their_costs_and_outcomes(client, name, tmp_path):
+    client.set_settings(name, baseline_action="gift", control_share=0.5)
+    first, second = client.decide_batch(name, [SHOP, PHONE], track=True)
+    client.reward(name, first.event_id, 5, cost=2, outcomes={"Spend": 30})
+    client.reward_batch(name, {second.event_id: {"cost": 4}})
+    assert client.wait(name, timeout=120).trained_records == 2
+    client.export(name, tmp_path / "log")
+    records = {each["event_id"]: each for each in map(json.loads, (tmp_path / "log").read_text().splitlines())}
+    assert [records[each.event_id]["reward"] for each in (first, second)] == [3, -4]
+    assert records[first.event_id]["outcomes"] == {"spend": 30}
+    assert client.trial(name).verdict == "unclear"

@@ -4,7 +4,7 @@ import json
 import pytest
 
 from neuralcb import AsyncClient, Client, ServiceError, UnreachableError
-from neuralcb._steps import Pause
+from neuralcb.client.steps import Pause
 from tests.client.flaky_proxy import cut_the_answer, lose_the_answer, refuse, relay
 from tests.support.records import SHOP, repeated, with_ids
 from tests.support.waiting import free_port

@@ -9,7 +9,7 @@ import pandas as pd
 import polars as pl
 import pytest
 
-from neuralcb._values import rows_of, to_json
+from neuralcb.client.values import rows_of, to_json
 
 
 class Plan(enum.StrEnum):

@@ -1,15 +1,19 @@
 """Policies, their settings, their training and their model versions."""
 
+import io
 import time
 from collections.abc import Callable
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-from neuralcb._connection import policy_path
-from neuralcb._errors import TrainingError
-from neuralcb._operation import Connected, Operation
-from neuralcb._steps import Exchange, Pause, Plan
-from neuralcb._values import to_json
-from neuralcb.answers import ModelVersion, PolicyStatus
+from neuralcb.answers import ModelVersion, PolicyStatus, Trial
+from neuralcb.client.connection import policy_path
+from neuralcb.client.errors import NeuraLCBError, ServiceError, TrainingError
+from neuralcb.client.operation import Connected, Operation
+from neuralcb.client.steps import Exchange, Pause, Plan, Work
+from neuralcb.client.values import to_json
+
+if TYPE_CHECKING:
+    from neuralcb.library.model import Model
 
 
 class PolicyOperations(Connected):
@@ -22,6 +26,11 @@ class PolicyOperations(Connected):
     def status(self, policy: str) -> Plan[PolicyStatus]:
         """The policy's settings, training state and verdict."""
         return self._status_after(Exchange("GET", policy_path(policy)))
+
+    @Operation
+    def trial(self, policy: str) -> Plan[Trial]:
+        """The model against the control group. It may be read any number of times."""
+        return Trial.model_validate((yield from self._connection.ask(Exchange("GET", policy_path(policy, "trial")))))
 
     @Operation
     def set_settings(self, /, policy: str, **settings: Any) -> Plan[PolicyStatus]:
@@ -47,14 +56,22 @@ class PolicyOperations(Connected):
     def wait(
         self, policy: str, *, timeout: float | None = None, on_progress: Callable[[PolicyStatus], object] | None = None
     ) -> Plan[PolicyStatus]:
-        """Return once no training is owed. Raises TrainingError, or TimeoutError after `timeout` seconds."""
+        """Return once training has taken in all the records and rewards so far. A run that is owed starts at once.
+
+        Raises TrainingError, or TimeoutError after `timeout` seconds.
+        """
         started = time.monotonic()
+        try:
+            yield from self._connection.ask(Exchange("POST", policy_path(policy, "catch-up")))
+        except ServiceError as error:
+            if error.status not in (403, 404):  # as an earlier release answers; the status tells of any other cause
+                raise
         while True:
             status = yield from self._status_after(Exchange("GET", policy_path(policy)))
             if on_progress:
                 on_progress(status)
             state, waited = status.training.state, time.monotonic() - started
-            if state == "idle":
+            if state == "idle" or status.training.starts_in_seconds:  # that run is for rewards that came since
                 return status
             if state == "failed":
                 raise TrainingError(f"Training of {policy!r} failed: {status.training.error}")
@@ -76,6 +93,18 @@ class PolicyOperations(Connected):
         return ModelVersion.model_validate(answer)
 
     @Operation
+    def download(self, policy: str, version: int | None = None) -> Plan["Model"]:
+        """The live model, or this version, to decide with in your own process or to save."""
+        if version is None:
+            version = (yield from self._status_after(Exchange("GET", policy_path(policy)))).live_version
+        if version is None:
+            raise NeuraLCBError(f"No model is live for {policy!r}. `wait` for its training, or name a version.")
+        file = io.BytesIO()
+        yield from self._connection.ask(Exchange("GET", policy_path(policy, "models", version, "file"), sink=file))
+        model: Model = yield Work(lambda: _as_model(file.getvalue()))
+        return model
+
+    @Operation
     def pin(self, policy: str, version: int) -> Plan[PolicyStatus]:
         """Make a version live and keep it so: promote, or roll back."""
         return self._status_after(Exchange("PUT", policy_path(policy, "pin"), body=to_json({"version": version})))
@@ -87,3 +116,9 @@ class PolicyOperations(Connected):
 
     def _status_after(self, exchange: Exchange, *, repeatable: bool = True) -> Plan[PolicyStatus]:
         return PolicyStatus.model_validate((yield from self._connection.ask(exchange, repeatable=repeatable)))
+
+
+def _as_model(file: bytes) -> "Model":
+    from neuralcb.library.model import Model  # only now, since it loads numpy
+
+    return Model(file)

@@ -14,7 +14,7 @@ from typing import IO, Any, TypeVar
 import anyio
 import httpx
 
-from neuralcb._files import LogBody
+from neuralcb.client.files import LogBody
 
 Result = TypeVar("Result")
 
@@ -86,7 +86,9 @@ class Exchange:
             self.sink.seek(0)
             self.sink.truncate()
         if self.is_slow:
-            options["timeout"] = httpx.Timeout(http.timeout.connect, read=None)
+            options["timeout"] = httpx.Timeout(
+                http.timeout.connect, read=None, write=None
+            )  # an upload may wait its turn
         return options
 
 

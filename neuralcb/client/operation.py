@@ -7,8 +7,8 @@ from typing import Any, Concatenate, Generic, ParamSpec, overload
 
 import httpx
 
-from neuralcb._connection import Connection
-from neuralcb._steps import Plan, Result, carry_out, carry_out_async
+from neuralcb.client.connection import Connection
+from neuralcb.client.steps import Plan, Result, carry_out, carry_out_async
 
 Arguments = ParamSpec("Arguments")
 

@@ -6,19 +6,21 @@ import uuid
 from collections.abc import Callable, Iterable, Iterator
 from datetime import date
 from pathlib import Path
-from typing import Any, Literal, Protocol
-from urllib.parse import urlencode
+from typing import Any, Protocol
+from urllib.parse import quote
 
-from neuralcb._connection import given, policy_path
-from neuralcb._errors import ServiceError
-from neuralcb._files import LogBody, written_whole
-from neuralcb._operation import Connected, Operation
-from neuralcb._steps import Exchange, Plan, Work
-from neuralcb._values import plain
+from neuralcb import limits
 from neuralcb.answers import Upload, UploadResult
+from neuralcb.client.connection import given, policy_path
+from neuralcb.client.errors import ServiceError
+from neuralcb.client.files import LogBody, written_whole
+from neuralcb.client.operation import Connected, Operation
+from neuralcb.client.steps import Exchange, Plan, Work
+from neuralcb.client.values import to_json
+from neuralcb.options import DecimalMark, OnDoubt, OnError, Renames, options_among
 
 _LARGE_BYTES = 4 * 2**20
-_QUERY_CHARACTERS = 7_000  # proxies commonly refuse a request line over 8 KB
+_ID_BYTES = limits.RECORD_BYTES - 100  # of one erasure's body, which has a few bytes around them
 
 
 class Frame(Protocol):
@@ -42,38 +44,33 @@ class LogOperations(Connected):
         event_id: str | None = None,
         timestamp: str | None = None,
         actions: str | None = None,
+        unit: str | None = None,
+        weight: str | None = None,
         ignore: str | Iterable[str] | None = None,
-        decimal: Literal["point", "comma"] | None = None,
+        outcomes: str | Iterable[str] | None = None,
+        rename: Renames | None = None,
+        decimal: DecimalMark | None = None,
+        sheet: str | None = None,
         new_columns: bool = False,
-        on_error: Literal["fail", "skip"] | None = None,
+        on_error: OnError | None = None,
+        on_doubt: OnDoubt | None = None,
         dry_run: bool = False,
         replaces: str | None = None,
         repeat: bool = False,
         idempotency_key: str | None = None,
+        file_name: str | None = None,
         on_progress: Callable[[int, int], object] | None = None,
     ) -> Plan[UploadResult]:
         """Store a file, its bytes, records or a frame: all of it or nothing. A first upload creates the policy.
 
-        `action` to `ignore` name columns, and the policy remembers them. `on_progress` is told the bytes sent and
+        `action` to `rename` name columns, and the policy remembers them. `on_progress` is told the bytes sent and
         their total. Retries store the log once; pass an `idempotency_key` to extend that to a rerun of your program.
+        The list of uploads shows `file_name`, which is a path's own name if left out.
         """
-        params = given(
-            action=action,
-            reward=reward,
-            cost=cost,
-            propensity=propensity,
-            event_id=event_id,
-            timestamp=timestamp,
-            actions=actions,
-            ignore=ignore if ignore is None or isinstance(ignore, str) else ",".join(map(str, ignore)),
-            decimal=decimal,
-            new_columns=new_columns,
-            on_error=on_error,
-            dry_run=dry_run,
-            replaces=replaces,
-            repeat=repeat,
-        )
+        params = given(**options_among(locals()))
         path, headers = policy_path(policy, "logs"), {"Idempotency-Key": _checked_key(idempotency_key)}
+        if name := file_name or (Path(log).name if isinstance(log, str | os.PathLike) else None):
+            headers["Content-Disposition"] = "attachment; filename*=UTF-8''" + quote(name[:256], "", errors="replace")
         with contextlib.closing((yield Work(lambda: LogBody(log, on_progress)))) as body:
             if body.size > _LARGE_BYTES:
                 yield from self._check_access(policy)
@@ -105,10 +102,10 @@ class LogOperations(Connected):
         """Delete records and tracked decisions by event id or by age, and refit. Return how many records went."""
         if (event_ids is None) == (before is None):
             raise ValueError("Say which records to erase, with either event_ids or before.")
-        queries = [{"before": plain(before)}] if event_ids is None else list(_queries_for_ids(event_ids))
+        erasures = [{"before": before}] if event_ids is None else [{"event_ids": ids} for ids in _in_parts(event_ids)]
         deleted = 0
-        for query in queries:
-            exchange = Exchange("DELETE", policy_path(policy, "logs"), query, is_slow=True)
+        for erasure in erasures:
+            exchange = Exchange("POST", policy_path(policy, "erase"), body=to_json(erasure), is_slow=True)
             deleted += (yield from self._connection.ask(exchange, repeatable=False))["deleted"]
         return deleted
 
@@ -127,15 +124,16 @@ def _checked_key(key: str | None) -> str:
     return (key or "").strip() or str(uuid.uuid4())
 
 
-def _queries_for_ids(event_ids: Iterable[str | int]) -> Iterator[dict[str, Any]]:
-    some: list[Any] = []
-    characters = 0
-    for event_id in map(plain, [event_ids] if isinstance(event_ids, str) else event_ids):
-        length = len(urlencode({"event_id": event_id})) + 1
-        if some and characters + length > _QUERY_CHARACTERS:
-            yield {"event_id": some}
-            some, characters = [], 0
+def _in_parts(event_ids: Iterable[str | int]) -> Iterator[list[str | int]]:
+    """As few as the limits of a request allow, since each erasure costs a refit."""
+    some: list[str | int] = []
+    size = 0
+    for event_id in [event_ids] if isinstance(event_ids, str) else event_ids:
+        length = len(to_json(event_id)) + 1
+        if some and (len(some) == limits.BATCH_ITEMS or size + length > _ID_BYTES):
+            yield some
+            some, size = [], 0
         some.append(event_id)
-        characters += length
+        size += length
     if some:
-        yield {"event_id": some}
+        yield some

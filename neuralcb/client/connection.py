@@ -4,21 +4,23 @@ import ipaddress
 import itertools
 import os
 import random
+import ssl
 from typing import Any
 from urllib.parse import quote
 
 import httpx
 import orjson
 
-from neuralcb._errors import ServiceError, UnreachableError
-from neuralcb._steps import Exchange, Pause, Plan
 from neuralcb.answers import BadInput
+from neuralcb.client.errors import ServiceError, UnreachableError
+from neuralcb.client.steps import Exchange, Pause, Plan
 
 DEFAULT_URL = "http://127.0.0.1:8000"
 
 _FIRST_PAUSE_SECONDS = 0.25
 _LONGEST_PAUSE_SECONDS = 60
 _NEVER_SENT = (httpx.ConnectError, httpx.ConnectTimeout, httpx.PoolTimeout)
+_NOT_FACTS = ("type", "title", "status", "detail", "code", "errors")
 
 
 class Connection:
@@ -34,6 +36,8 @@ class Connection:
             "headers": {b"Authorization": f"Bearer {key}".encode()} if key else {},
             "timeout": timeout,
             "trust_env": not _is_loopback(base.host),  # a proxy named in the environment cannot reach this machine
+            # Heeds SSL_CERT_FILE on loopback too. Plain HTTP is spared the time that loading the authorities takes.
+            "verify": httpx.create_ssl_context() if base.scheme == "https" else ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT),
         }
 
     def ask(self, exchange: Exchange, *, repeatable: bool = True) -> Plan[Any]:
@@ -78,6 +82,8 @@ class Connection:
             [BadInput.model_validate(error) for error in problem.get("errors", ())],
             problem.get("upload_id"),
             response.headers.get("X-Request-Id"),
+            code=problem.get("code"),
+            facts={name: value for name, value in problem.items() if name not in _NOT_FACTS},
         )
 
     def _foreign_answer(self, response: httpx.Response) -> ServiceError:
@@ -89,6 +95,11 @@ class Connection:
 
     def _unreachable(self, exchange: Exchange, error: httpx.RequestError) -> UnreachableError:
         cause = str(error).rstrip(".") or type(error).__name__
+        if "CERTIFICATE_VERIFY_FAILED" in cause:  # OpenSSL's code, of which httpx keeps only the text
+            return UnreachableError(
+                f"The certificate of {self._address} is not trusted ({cause}). "
+                "If your own authority issued it, set SSL_CERT_FILE to that authority's certificate."
+            )
         if isinstance(error, _NEVER_SENT):
             return UnreachableError(
                 f"Cannot reach the service at {self._address} ({cause}). "

@@ -4,18 +4,24 @@ from typing import Self
 
 import httpx
 
-from neuralcb._connection import Connection
-from neuralcb._decisions import DecisionOperations
-from neuralcb._logs import LogOperations
-from neuralcb._operation import Awaiting, Blocking
-from neuralcb._policies import PolicyOperations
+from neuralcb.client.comparisons import ComparisonOperations
+from neuralcb.client.connection import Connection
+from neuralcb.client.decisions import DecisionOperations
+from neuralcb.client.logs import LogOperations
+from neuralcb.client.operation import Awaiting, Blocking
+from neuralcb.client.policies import PolicyOperations
 
 
-class Client(PolicyOperations, LogOperations, DecisionOperations, Blocking):
+class Client(PolicyOperations, LogOperations, DecisionOperations, ComparisonOperations, Blocking):
     """A connection to a NeuraLCB service, which threads may share.
 
     `url` and `api_key` default to NEURALCB_URL (else http://127.0.0.1:8000) and NEURALCB_API_KEY. `timeout` is the
-    longest silence in seconds, and `retries` how often a request is sent again where that is safe.
+    longest silence in seconds, and `retries` how often a request is sent again where that is safe. Uploads, removals
+    and comparisons wait without a limit. `train`, `take_back`, `erase` and `delete_policy` are sent again only if they
+    surely had no effect. To trust your own certificate authority, set SSL_CERT_FILE.
+
+    Answers are pydantic models, and lists come whole. None, NaN, `pd.NA` and `NaT` are sent as missing values, dates
+    as ISO 8601, and durations as seconds.
     """
 
     def __init__(
@@ -34,7 +40,7 @@ class Client(PolicyOperations, LogOperations, DecisionOperations, Blocking):
         self.close()
 
 
-class AsyncClient(PolicyOperations, LogOperations, DecisionOperations, Awaiting):
+class AsyncClient(PolicyOperations, LogOperations, DecisionOperations, ComparisonOperations, Awaiting):
     """`Client`, with every method awaited."""
 
     def __init__(

@@ -11,8 +11,8 @@ from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import IO, Any
 
-from neuralcb._errors import NeuraLCBError
-from neuralcb._values import rows_of, to_json
+from neuralcb.client.errors import NeuraLCBError
+from neuralcb.client.values import rows_of, to_json
 
 _BLOCK_BYTES = 2**20
 
@@ -56,6 +56,8 @@ def _as_file(log: Any) -> IO[bytes]:
         if is_path:  # a pipe, which can be read only once
             with open(log, "rb") as pipe:
                 shutil.copyfileobj(pipe, copy)
+        elif isinstance(log, io.BufferedIOBase):
+            shutil.copyfileobj(log, copy)
         else:
             _write_records(log, copy)
         on_failure.pop_all()

@@ -62,6 +62,8 @@ def _simpler(value: Any) -> Any:
         return next(rows_of(value))
     if _is(value, "pandas", "Series"):
         return value.to_dict()  # a row of a frame
+    if _is(value, "pandas", "Period") or _is(value, "pandas", "Interval"):
+        return str(value)
     if _is(value, "polars", "Series"):
         return value.to_list()
     if _is(value, "numpy", "ndarray") or _is(value, "numpy", "generic"):

@@ -1,0 +1,1 @@
+"""The engine without a server: `fit`, and the `Model` that it returns."""
