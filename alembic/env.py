@@ -5,7 +5,7 @@ To draft one: `neuralcb migrate && alembic revision --autogenerate -m "..."`.
 
 from alembic import context
 
-from app.config import Config
+from app.runtime.config import Config
 from app.store.database import Connection, Database
 from app.store.tables import metadata
 

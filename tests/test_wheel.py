@@ -19,7 +19,7 @@ def test_the_wheel_holds_its_pages_and_can_migrate(tmp_path):
     assert pages <= names
     assert not any(name.startswith("alembic/") for name in names)  # it would shadow the library
 
-    script = "import app.entry; print(app.entry.__file__); app.entry.main()"
+    script = "import app.runtime.entry; print(app.runtime.entry.__file__); app.runtime.entry.main()"
     output = subprocess.check_output(
         [sys.executable, "-c", script, "migrate"], cwd=tmp_path / "installed", env=environment(), text=True
     )

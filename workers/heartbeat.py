@@ -5,13 +5,14 @@ import threading
 from types import TracebackType
 from typing import Self
 
-from app.errors import Unavailable
 from app.store import leases
-from app.store.database import Database, Row
+from app.store.database import Database
+from app.store.rows import PolicyRow
+from neuralcb.errors import Unavailable
 
 
 class Heartbeat:
-    def __init__(self, database: Database, claimed: Row, lease_seconds: float, stopping: threading.Event) -> None:
+    def __init__(self, database: Database, claimed: PolicyRow, lease_seconds: float, stopping: threading.Event) -> None:
         self._database, self._claimed, self._lease_seconds, self._stopping = database, claimed, lease_seconds, stopping
         self._progress = 0.0
         self._is_superseded = False

@@ -2,39 +2,34 @@
 
 import contextlib
 import logging
-import signal
 import threading
 from collections.abc import Callable
 
 import threadpoolctl
 import torch
 
-from app.bandit.learner import CannotLearn
-from app.config import Config
-from app.errors import Unavailable
-from app.logging_setup import log
 from app.store import leases, removal
-from app.store.chunks import ChunkGone
-from app.store.database import Database, Row
+from app.store.database import Database
+from app.store.rows import PolicyRow
+from neuralcb.diagnostics import log
+from neuralcb.errors import Unavailable
+from neuralcb.learners.learner import CannotLearn
+from neuralcb.records.chunked_log import LogChanged
 from workers import reward_windows
 from workers.heartbeat import Heartbeat
-from workers.training import train
+from workers.training import train_and_publish
 
 _POLL_SECONDS = 0.05
 _RETRY_SECONDS = 2.0
 
 
-def run_worker(config: Config) -> None:
-    """Until SIGTERM or SIGINT. A run that is under way then is handed back, for any worker to start again."""
-    stopping = threading.Event()
-    for stop_signal in (signal.SIGTERM, signal.SIGINT):
-        signal.signal(stop_signal, lambda *_: stopping.set())
+def run_worker(database: Database, lease_seconds: float, stopping: threading.Event) -> None:
+    """Until `stopping` is set. A run that is under way then is handed back, for any worker to start again."""
     # These libraries size their threads by the host, not the container, and spin when they have too few cores.
     # One thread also makes a seed give the same model on any number of cores. More workers use more cores.
     torch.set_num_threads(1)
     threadpoolctl.threadpool_limits(1)
 
-    database = Database(config.database_url)
     chores = {reward_windows.close_due_decisions: 0.5, reward_windows.forget_old_decisions: 60, removal.sweep: 60}
     threads = [
         threading.Thread(target=_repeat, args=(chore, database, seconds, stopping)) for chore, seconds in chores.items()
@@ -43,7 +38,7 @@ def run_worker(config: Config) -> None:
         thread.start()
     log("worker_started")
     try:
-        _repeat(lambda _: train_next(database, config.lease_seconds, stopping), database, _POLL_SECONDS, stopping)
+        _repeat(lambda _: train_next(database, lease_seconds, stopping), database, _POLL_SECONDS, stopping)
     finally:
         stopping.set()
         for thread in threads:
@@ -74,9 +69,13 @@ def train_next(database: Database, lease_seconds: float, stopping: threading.Eve
     log("training_started", policy=claimed.name, records=claimed.records)
     try:
         with Heartbeat(database, claimed, lease_seconds, stopping) as heartbeat:
-            version = train(database, claimed, heartbeat.report_progress)
+            # So that whoever waits for this run finds every reward in it that was acknowledged before.
+            while reward_windows.close_due_by(database, claimed.id, claimed.now):
+                heartbeat.report_progress(0)
+            claimed = leases.take_in_newer(database, claimed)
+            version = train_and_publish(database, claimed, heartbeat.report_progress)
         log("training_finished", policy=claimed.name, version=version)
-    except (leases.RunSuperseded, ChunkGone):
+    except (leases.RunSuperseded, LogChanged):
         log("training_abandoned", policy=claimed.name)
         leases.give_back(database, claimed)
     except Unavailable:
@@ -88,10 +87,17 @@ def train_next(database: Database, lease_seconds: float, stopping: threading.Eve
     return True
 
 
-def _fail(database: Database, claimed: Row, error: Exception) -> None:
+def _fail(database: Database, claimed: PolicyRow, error: Exception) -> None:
     log("training_failed", logging.ERROR, error, policy=claimed.name)
-    unforeseen = (
-        f"Training stopped with {type(error).__name__}; the worker's log has the place. "
-        f"POST /policies/{claimed.name}/train tries again."
+    leases.fail(database, claimed, _cause(error, claimed.name))
+
+
+def _cause(error: Exception, policy: str) -> str:
+    if isinstance(error, CannotLearn):
+        return str(error)
+    if isinstance(error, MemoryError):
+        return "The worker ran out of memory. Give it more, or put long embeddings and unneeded columns in ignore."
+    return (
+        f"Training stopped with {type(error).__name__}, which is a fault in NeuraLCB and not in your log; "
+        f"the worker's log has the place. POST /policies/{policy}/train tries again."
     )
-    leases.fail(database, claimed, str(error) if isinstance(error, CannotLearn) else unforeseen)

@@ -1,222 +1,156 @@
-"""One training run: read what is new, learn, evaluate, and publish in one transaction."""
+"""A claimed policy's run: hand its log to the engine, and publish the result in one transaction."""
 
 import contextlib
-import logging
-import time
 from collections.abc import Callable
-from dataclasses import dataclass
 
-import numpy as np
 import pydantic
 
-from app import limits
-from app.bandit.default.learner import DefaultLearner
-from app.bandit.evaluation.behaviour import Behaviour, describe_choices
-from app.bandit.evaluation.judge import Judgement, judge
-from app.bandit.evaluation.report import ActionReport
-from app.bandit.learner import CannotLearn, Fitted, Learner, OutdatedCheckpoint, Task
-from app.bandit.model import Model
-from app.bandit.model_file import dump_model, load_model
-from app.bandit.paper.learner import PaperLearner
-from app.bandit.records import Records
-from app.errors import NotFound, Refusal
-from app.logging_setup import log
-from app.model_report import FeatureReport, ModelReport
-from app.serving.loading import load_version
-from app.store import chunks, leases, policies, tables, versions
-from app.store.database import Database, Row
-from workers.cursor import Cursor
+from app.store import chunks, leases, losses, policies, tables, versions
+from app.store.changes import NewVerdict, WorldChange
+from app.store.database import Connection, Database
+from app.store.loading import load_version
+from app.store.rows import CheckpointRow, PolicyRow
+from neuralcb.describing import noting_failure
+from neuralcb.errors import NotFound
+from neuralcb.evaluation.drift.watch import Watch
+from neuralcb.evaluation.proof import Looks
+from neuralcb.learners.scorer import Scorer
+from neuralcb.training import Checkpoint, Cursor, Trained, train
 from workers.promotion import reason_to_hold_back
-from workers.stored_log import StoredLog, split
-
-LEARNERS: dict[str, Callable[[], Learner]] = {"neuralcb": DefaultLearner, "neuralcb_paper": PaperLearner}
-
-FEWEST_TO_JUDGE = 100  # held-out records; a smaller log is fitted whole
-_MOST_JUDGED = 60_000
-_MOST_JUDGED_QUICKLY = 10_000  # after a run that added under a tenth of the log
-_MOST_JUDGED_VALUES = 8_000_000  # records times inputs, which bounds the memory of wide logs
-_LEARNING_SHARE = 0.9  # of the progress bar
 
 
-@dataclass(frozen=True)
-class _Outcome:
-    file: bytes
-    checkpoint: bytes
-    cursor: Cursor
-    report: ModelReport
-    judgement: Judgement | None
-
-
-def train(database: Database, claimed: Row, report_progress: Callable[[float], None]) -> int | None:
+def train_and_publish(database: Database, claimed: PolicyRow, on_progress: Callable[[float], None]) -> int | None:
     """Take in every record that was stored before the claim. Return the new version, unless the log is empty."""
     if not claimed.records:
         _finish_without_records(database, claimed)
         return None
-    return _publish(database, claimed, _Run(database, claimed, report_progress).outcome())
+    with database.read() as connection:
+        listed = chunks.in_log(connection, claimed.id, tables.chunks.c.first_sequence <= claimed.last_sequence)
+        stored = versions.read_checkpoint(connection, claimed.id)
+        lost = losses.by_action(connection, claimed.id)
+        remembered = _remembered(connection, claimed)
+    if not listed:
+        raise leases.RunSuperseded
+    log, settings = chunks.as_log(database, listed), policies.settings_of(claimed)
+    reading = chunks.copied_log(database, listed) if leases.outlasts_erasures(claimed) else contextlib.nullcontext(log)
+    with reading as log:
+        checkpoint, rival = _checkpoint(stored, claimed), _rival(database, claimed)
+        trained = train(log, settings, checkpoint, rival, on_progress, lost, remembered)
+        change = _change(database, claimed, trained)
+    return _publish(database, claimed, trained, change)
 
 
-class _Run:
-    def __init__(self, database: Database, claimed: Row, report_progress: Callable[[float], None]) -> None:
-        self.database, self.claimed, self.report_progress = database, claimed, report_progress
-        self.settings = policies.settings_of(claimed)
-        with database.read() as connection:
-            self.listed = chunks.in_log(connection, claimed.id, tables.chunks.c.first_sequence <= claimed.last_sequence)
-            self.stored = versions.read_checkpoint(connection, claimed.id)
-        if not self.listed:
-            raise leases.RunSuperseded
-        self.training, self.held_out = split(database, self.listed, self.settings.holdout)
-        if len(self.held_out) < FEWEST_TO_JUDGE:
-            self.training, self.held_out = split(database, self.listed, 0.0)
+def _lineage(policy: PolicyRow) -> list[int]:
+    """A checkpoint is continued only while this stays as it was."""
+    return [policy.generation, policy.refits_asked]
 
-    def outcome(self) -> _Outcome:
-        started = time.monotonic()
-        previous = self._previous_cursor()
-        cursor = (previous or self._fresh_cursor()).advanced(
-            self.database, self.listed, lambda: self.report_progress(0)
-        )
-        fitted, is_refit = self._learn(cursor, previous)
-        if is_refit:
-            cursor.records_at_refit = cursor.records
-        file = dump_model(fitted.model)
-        model = load_model(file)  # what is judged is what will be served
-        is_quick = not is_refit and previous is not None and previous.records > 0.9 * cursor.records
-        judgement, behaviour = self._examine(model, is_quick)
-        report = ModelReport(
-            algorithm=self.settings.algorithm,
-            records=cursor.records,
-            refit=is_refit,
-            training_seconds=round(time.monotonic() - started, 2),
-            effective_dimension=model.effective_dimension,
-            evaluation=judgement.evaluation if judgement else None,
-            actions=_action_reports(cursor, behaviour),
-            importances=behaviour.importances,
-            features=[FeatureReport(**feature) for feature in model.encoder.describe()],
-        )
-        return _Outcome(file, fitted.checkpoint, cursor, report, judgement)
 
-    def _fresh_cursor(self) -> Cursor:
-        return Cursor(
-            generation=self.claimed.generation,
-            refits_asked=self.claimed.refits_asked,
-            holdout=self.training.holdout,
-            records_at_refit=len(self.training) + len(self.held_out),
-        )
-
-    def _previous_cursor(self) -> Cursor | None:
+def _checkpoint(stored: CheckpointRow | None, claimed: PolicyRow) -> Checkpoint | None:
+    if stored and stored.cursor.get("lineage") == _lineage(claimed):
         with contextlib.suppress(pydantic.ValidationError):  # another version's checkpoint only costs a refit
-            if self.stored and (cursor := Cursor.model_validate(self.stored.cursor)).continues_as(self._fresh_cursor()):
-                return cursor
+            return Checkpoint.from_content(Cursor.model_validate(stored.cursor), stored.content)
+    return None
+
+
+def _taken_back(policy: PolicyRow) -> int:
+    return policy.removals - policy.erasures
+
+
+def _remembered(connection: Connection, claimed: PolicyRow) -> Watch | None:
+    """What the world did outlasts erasures, refits and settings. An upload that was taken back may have faked it."""
+    latest = versions.find(connection, claimed.id, claimed.latest_version)
+    if latest and (change := WorldChange.known_to(latest)) and change.taken_back == _taken_back(claimed):
+        with contextlib.suppress(pydantic.ValidationError):  # another release's only costs a new look
+            return Watch.model_validate(change.watch)
+    return None
+
+
+def _rival(database: Database, claimed: PolicyRow) -> Scorer | None:
+    """The promoted model, if it is a fair yardstick.
+
+    One from before a removal or a change of settings may have seen a leak, and one that was not judged
+    has seen all its records and has no twins. Either would win unfairly.
+    """
+    with contextlib.suppress(NotFound, versions.DamagedModel):
+        with database.read() as connection:
+            rival = versions.get(connection, claimed.id, claimed.promoted_version or 0)
+        if rival.generation == claimed.generation and rival.verdict is not None:
+            return load_version(database, claimed.id, rival.version)
+    return None
+
+
+def _change(database: Database, claimed: PolicyRow, trained: Trained) -> WorldChange | None:
+    """The live version may well stay live, so after a change it is judged again, on the records that followed."""
+    if trained.report.judged_since is None:
         return None
-
-    def _learn(self, cursor: Cursor, previous: Cursor | None) -> tuple[Fitted, bool]:
-        """Return the model, and whether it was fitted from scratch."""
-        if len(cursor.actions) > limits.ACTIONS:
-            raise CannotLearn(
-                f"The log has more than {limits.ACTIONS:,} actions. Delete records, or group the actions."
-            )
-        learner = LEARNERS[self.settings.algorithm]()
-        task = Task(
-            log=self.training,
-            actions={action: tally.features for action, tally in cursor.actions.items()},
-            beta=self.settings.beta,
-            seed=self.settings.seed,
-            feature_types=self.settings.feature_types(),
-            report_progress=lambda share: self.report_progress(_LEARNING_SHARE * share),
-        )
-        if previous and self.stored:
-            try:
-                return learner.update(task, self.stored.content, previous.sequence), False
-            except (Refusal, leases.RunSuperseded):
-                raise
-            except OutdatedCheckpoint:
-                pass
-            except Exception as error:  # a damaged checkpoint must not stop training for good
-                log("update_failed", logging.WARNING, error, policy=self.claimed.name)
-        return learner.fit(task), True
-
-    def _examine(self, model: Model, is_quick: bool) -> tuple[Judgement | None, Behaviour]:
-        self.report_progress(_LEARNING_SHARE)
-        baseline, seed = self.settings.baseline_action, self.settings.seed
-        records = self._sample(self.held_out or self.training, model, is_quick)
-        _check_finite(model, records)
-        judgement = None
-        if self.held_out:
-            rival = self._rival()
-            judgement = judge(
-                model, records, self.training, baseline_action=baseline, rival=rival, seed=seed, quick=is_quick
-            )
-        self.report_progress((1 + _LEARNING_SHARE) / 2)
-        return judgement, describe_choices(model, records, baseline_action=baseline, seed=seed, quick=is_quick)
-
-    def _sample(self, side: StoredLog, model: Model, is_quick: bool) -> Records:
-        most = min(_MOST_JUDGED_QUICKLY if is_quick else _MOST_JUDGED, _MOST_JUDGED_VALUES // (model.encoder.width + 1))
-        return side.sample(most, self.settings.seed)
-
-    def _rival(self) -> Model | None:
-        """The promoted model, if it is a fair yardstick.
-
-        One from before a removal or a change of settings may have seen a leak, and one that was fitted on its
-        whole log has seen the held-out records. Either would win unfairly.
-        """
-        with contextlib.suppress(NotFound, versions.DamagedModel):
-            with self.database.read() as connection:
-                rival = versions.get(connection, self.claimed.id, self.claimed.promoted_version or 0)
-            if rival.generation == self.claimed.generation and rival.verdict is not None:
-                return load_version(self.database, self.claimed.id, rival.version)
-        return None
+    change = WorldChange(
+        since=trained.report.judged_since,
+        alarm=trained.report.drift,
+        watch=trained.checkpoint.cursor.watch.model_dump(),
+        taken_back=_taken_back(claimed),
+    )
+    with database.read() as connection:
+        live = versions.find(connection, claimed.id, claimed.live_version)
+        before = versions.find(connection, claimed.id, claimed.latest_version)
+    if before:
+        known = WorldChange.known_to(before)
+        change.calm_until = known.calm_until if known and (known.alarm or not change.alarm) else before.created_at
+    if live and change.outdates(live) and not live.saw_removed:
+        with (
+            noting_failure("set beside the live one", trained.report.warnings),
+            contextlib.suppress(NotFound, versions.DamagedModel),
+        ):
+            if found := trained.judging.of_another(load_version(database, claimed.id, live.version)):
+                change.on_live = NewVerdict(version=live.version, verdict=found.verdict, summary=found.summary)
+    return change
 
 
-def _check_finite(model: Model, records: Records) -> None:
-    scores = model.score(model.encoder.encode(records.contexts[:200], warn=False))
-    if not (np.isfinite(scores.expected).all() and np.isfinite(scores.lower).all()):
-        raise CannotLearn("Training diverged, so the model was not published. Look for absurdly large rewards.")
-
-
-def _action_reports(cursor: Cursor, behaviour: Behaviour) -> list[ActionReport]:
-    records = cursor.records
-    logged = [
-        ActionReport(
-            action=action,
-            records=tally.records,
-            mean_reward=tally.mean_reward,
-            logged_share=tally.records / records,
-            model_share=behaviour.model_shares.get(action, 0.0),
-        )
-        for action, tally in sorted(cursor.actions.items(), key=lambda item: -item[1].records)
-    ]
-    return logged + [
-        ActionReport(action=action, records=0, mean_reward=None, logged_share=0.0, model_share=share)
-        for action, share in behaviour.model_shares.items()
-        if share and action not in cursor.actions
-    ]
-
-
-def _publish(database: Database, claimed: Row, outcome: _Outcome) -> int:
-    evaluation = outcome.report.evaluation
+def _publish(database: Database, claimed: PolicyRow, trained: Trained, change: WorldChange | None) -> int:
+    evaluation, cursor = trained.report.evaluation, trained.checkpoint.cursor
     with database.write() as connection:
         policy = leases.lock_if_current(connection, claimed)
+        saw_erased = policy.erasures != claimed.erasures  # then another run is owed, and this version is purged
         promotion = policies.settings_of(policy).promotion
-        looks = policy.proof_looks + (promotion == "proven" and evaluation is not None)
-        held_back = reason_to_hold_back(promotion, outcome.judgement, claimed.promoted_version, looks)
+        looks = Looks(policy.proof_rounds, policy.proof_looks, policy.proof_sequence)
+        if promotion == "proven" and trained.judgement and trained.judgement.gain_p_value is not None:
+            looks = looks.one_more(claimed.last_sequence, claimed.records)
+        held_back = reason_to_hold_back(
+            promotion, trained.judgement, claimed.promoted_version, looks, judging_failed=trained.judging_failed
+        )
         version = versions.add(
             connection,
             policy,
-            outcome.file,
-            outcome.report.model_dump(mode="json"),
+            trained.file,
+            trained.report.model_dump(mode="json"),
             generation=claimed.generation,
-            last_sequence=outcome.cursor.sequence,
+            last_sequence=cursor.tally.sequence,
             verdict=evaluation.verdict if evaluation else None,
             summary=evaluation.summary if evaluation else None,
             held_back=held_back,
+            change=change.model_dump(mode="json") if change else None,
+            saw_removed=saw_erased,
+            saw_erased=saw_erased,
         )
-        versions.write_checkpoint(connection, policy.id, outcome.cursor.model_dump(), outcome.checkpoint)
-        policies.change(connection, policy.id, proof_looks=looks)
+        stored_cursor = cursor.model_dump() | {"lineage": _lineage(claimed)}
+        if not saw_erased:  # a checkpoint holds sampled records
+            versions.write_checkpoint(connection, policy.id, stored_cursor, trained.checkpoint.content)
+        _store_looks(connection, policy, looks if held_back else Looks())
         versions.set_live(connection, policy.id, promoted_version=policy.promoted_version if held_back else version)
-        leases.finish(connection, claimed, outcome.report.records)
+        leases.finish(connection, claimed, trained.report.records)
     return version
 
 
-def _finish_without_records(database: Database, claimed: Row) -> None:
+def _store_looks(connection: Connection, policy: PolicyRow, looks: Looks) -> None:
+    policies.change(
+        connection,
+        policy.id,
+        proof_rounds=looks.rounds,
+        proof_looks=looks.in_round,
+        proof_sequence=looks.round_sequence,
+    )
+
+
+def _finish_without_records(database: Database, claimed: PolicyRow) -> None:
     """Every record was removed. A refit would have replaced the model, so nothing is left to promote."""
     with database.write() as connection:
         policy = leases.lock_if_current(connection, claimed)

@@ -4,29 +4,33 @@ import logging
 import os
 import re
 import time
+from collections.abc import Callable
 
 from fastapi import Request, Response
 from starlette.requests import ClientDisconnect
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from app.api import access
-from app.api.problems import EXPECTED, problem, problem_for
-from app.api.routes.decisions import decide
+from app.api.methods import answer_head
+from app.api.prefix import own_path
+from app.api.problems import EXPECTED, problem_for
+from app.api.routes.decisions import decide, decide_batch, report_rewards
 from app.api.service import Service
-from app.errors import Invalid
-from app.logging_setup import log
-from app.policy_settings import check_name
-from app.web.refusals import readable
+from neuralcb.diagnostics import LOGGER, log
+from neuralcb.errors import Invalid, Refusal
+from neuralcb.settings import check_name
 
 _GIVEN_ID = re.compile(rb"[A-Za-z0-9._-]{1,64}")
 _METHODS = frozenset({"GET", "HEAD", "POST", "PUT", "PATCH", "DELETE", "OPTIONS"})
 # Logged only when they fail, or at the debug level: they come by the thousand.
 _QUIET_ROUTES = ("/decide", "/decide/batch", "/rewards", "/healthz", "/readyz", "/metrics")
+_DIRECT_ROUTES = {"/decide": decide, "/decide/batch": decide_batch, "/rewards": report_rewards}
 
 
 class Gate:
-    def __init__(self, app: ASGIApp, service: Service) -> None:
-        self._app, self._service = app, service
+    def __init__(self, app: ASGIApp, service: Service, readable: Callable[[Response, Scope], Response]) -> None:
+        """`readable` may turn a problem into a page, where a browser asked."""
+        self._app, self._service, self._readable = app, service, readable
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         if scope["type"] != "http":
@@ -35,7 +39,7 @@ class Gate:
         headers: access.Headers = dict(scope["headers"])
         given_id = headers.get(b"x-request-id")
         request_id = given_id if given_id and _GIVEN_ID.fullmatch(given_id) else os.urandom(8).hex().encode()
-        policy, route = access.policy_and_route(scope["path"])
+        policy, route = access.policy_and_route(own_path(scope))
 
         async def send_with_id(message: Message) -> None:
             nonlocal status
@@ -51,25 +55,30 @@ class Gate:
                 log("request_failed", logging.ERROR, error, request_id=request_id.decode())
             if status:
                 raise  # the server then breaks the connection, so that half an answer does not pass for a whole one
-            await readable(_refusal(error), scope)(scope, receive, send_with_id)
+            await self._readable(_refusal(error), scope)(scope, receive, send_with_id)
         finally:
             self._record(scope, policy, status, time.perf_counter() - started, request_id)
 
     async def _answer(
         self, scope: Scope, receive: Receive, send: Send, headers: access.Headers, policy: str | None, route: str
     ) -> None:
-        method = scope["method"]
-        if scope["path"] not in access.OPEN_PATHS:
+        method, path = scope["method"], own_path(scope)
+        if path not in access.OPEN_PATHS:
             scope["caller"] = caller = self._service.access.identify(method, headers)
             access.authorize(caller, method, policy, route)
         # No route needs an escape, and a decoded slash or line break would reach a route that was not meant.
         if b"%" in scope["raw_path"]:
-            raise Invalid("The path holds an escaped character. Names and ids have only a-z, 0-9, - and _.")
-        if policy and route == "/decide" and method == "POST" and not scope["query_string"]:
+            raise Invalid(
+                "The path holds an escaped character. Names and ids have only a-z, 0-9, - and _.", code="escaped_path"
+            )
+        is_direct = route in _DIRECT_ROUTES and not path.startswith("/ui/")
+        if policy and is_direct and method == "POST" and not scope["query_string"]:
             # The same function that the router would call. Getting there through it costs more than deciding.
-            scope["template"] = "/decide" if scope["path"] == route else "/policies/{name}/decide"
-            response = await decide(self._service, check_name(policy), Request(scope, receive))
+            scope["template"] = route if path == route else "/policies/{name}" + route
+            response = await _DIRECT_ROUTES[route](self._service, check_name(policy), Request(scope, receive))
             await response(scope, receive, send)
+        elif method == "HEAD":
+            await answer_head(self._app, scope, receive, send)
         else:
             await self._app(scope, receive, send)
 
@@ -79,7 +88,7 @@ class Gate:
         method = scope["method"] if scope["method"] in _METHODS else "other"
         self._service.metrics.count_request(method, template, status, seconds)
         level = logging.DEBUG if status < 400 and template.endswith(_QUIET_ROUTES) else logging.INFO
-        if logging.getLogger("neuralcb").isEnabledFor(level):
+        if LOGGER.isEnabledFor(level):
             log(
                 "request",
                 level,
@@ -95,5 +104,7 @@ class Gate:
 
 def _refusal(error: Exception) -> Response:
     if isinstance(error, ClientDisconnect):
-        return problem(400, "The connection closed before the body was whole. Nothing was stored.")
+        return problem_for(
+            Refusal("The connection closed before the body was whole. Nothing was stored.", code="connection_closed")
+        )
     return problem_for(error)

@@ -4,29 +4,23 @@ import collections
 import contextlib
 import functools
 import os
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 
-import sqlalchemy as sa
 from prometheus_client import CollectorRegistry, Counter, Histogram, generate_latest, multiprocess
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metric
 from prometheus_client.registry import Collector
 
-from app.errors import Unavailable
-from app.serving.decider import Answer
-from app.serving.live import LiveState
-from app.status import training_state
-from app.store import policies
-from app.store.database import Database, Row
-from app.store.tables import models
-from app.store.tables import policies as policy_table
+from app.services.monitoring import PolicyHealth
+from neuralcb.errors import Unavailable
+from neuralcb.policy.decider import Answer
 
 _SECONDS = (0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 1, 5, 30, 120)
 
 
 class Metrics:
-    def __init__(self, database: Database, live: LiveState) -> None:
+    def __init__(self, read_health: Callable[[], list[PolicyHealth]]) -> None:
         self._registry = CollectorRegistry()
-        self._registry.register(_PolicyFacts(database, live))
+        self._registry.register(_PolicyFacts(read_health))
         # `neuralcb serve` sets this when it starts several processes, which then count in files that any can read.
         is_shared = "PROMETHEUS_MULTIPROC_DIR" in os.environ
         if is_shared:
@@ -62,45 +56,44 @@ class Metrics:
 
 
 class _PolicyFacts(Collector):
-    def __init__(self, database: Database, live: LiveState) -> None:
-        self._database, self._live = database, live
+    def __init__(self, read_health: Callable[[], list[PolicyHealth]]) -> None:
+        self._read_health = read_health
 
     def collect(self) -> Iterator[Metric]:
-        rows, born = None, {}
-        with contextlib.suppress(Unavailable), self._database.read() as connection:
-            live = sa.select(models.c.policy_id, models.c.created_at).join(policy_table)
-            born = {
-                row.policy_id: row.created_at
-                for row in connection.execute(live.where(models.c.version == policies.LIVE_VERSION))
-            }
-            rows = policies.page(connection, after="", limit=None)
-        yield GaugeMetricFamily("neuralcb_database_up", "Whether the database answers.", float(rows is not None))
+        policies = None
+        with contextlib.suppress(Unavailable):
+            policies = self._read_health()
+        yield GaugeMetricFamily("neuralcb_database_up", "Whether the database answers.", float(policies is not None))
 
         families: dict[str, GaugeMetricFamily | CounterMetricFamily] = {}
-        for policy in rows or ():
-            for name, meaning, value in self._facts(policy, born.get(policy.id)):
-                kind = CounterMetricFamily if name.endswith("_total") else GaugeMetricFamily
-                family = families.setdefault(name, kind(f"neuralcb_{name}", meaning, labels=["policy"]))
-                family.add_metric([policy.name], value)
+        for policy in policies or ():
+            for name, meaning, value in _facts(policy):
+                if value is not None:
+                    kind = CounterMetricFamily if name.endswith("_total") else GaugeMetricFamily
+                    family = families.setdefault(name, kind(f"neuralcb_{name}", meaning, labels=["policy"]))
+                    family.add_metric([policy.name], float(value))
         yield from families.values()
 
-    def _facts(self, policy: Row, live_since: float | None) -> Iterator[tuple[str, str, float]]:
-        owed_since = policy.claimed_at if policy.lease_until else policy.due_at
-        served = self._live.policies.get(policy.name)
-        yield "records", "Records in the log.", policy.records
-        yield "training_lag_records", "Records not yet trained on.", max(0, policy.records - policy.trained_records)
-        yield (
-            "training_lag_seconds",
-            "How long a run has been due or running.",
-            max(0, policy.now - (owed_since or policy.now)),
-        )
-        yield "training_failed", "Whether the last run failed.", float(training_state(policy) == "failed")
-        yield "training_failures_total", "Runs that failed.", policy.failed_runs
-        yield (
-            "model_damaged",
-            "Whether the live model cannot be loaded.",
-            float(bool(served and served.damaged_version)),
-        )
-        if live_since is not None:
-            yield "model_version", "The live version.", policy.live_version
-            yield "model_age_seconds", "Time since the live model was trained.", policy.now - live_since
+
+def _facts(policy: PolicyHealth) -> list[tuple[str, str, float | None]]:
+    trial, gain = policy.trial, policy.trial.gain if policy.trial else None
+    return [
+        ("records", "Records in the log.", policy.records),
+        ("training_lag_records", "Records not yet trained on.", policy.lag_records),
+        ("training_lag_seconds", "How long a run has been due or running.", policy.lag_seconds),
+        ("training_failed", "Whether the last run failed.", policy.has_failed),
+        ("training_failures_total", "Runs that failed.", policy.failed_runs),
+        ("model_damaged", "Whether the live model cannot be loaded.", policy.is_damaged),
+        ("model_version", "The live version.", policy.live_version),
+        ("model_age_seconds", "Time since the live model was trained.", policy.model_age_seconds),
+        ("drift", "Whether the newest records contradict the older ones.", policy.has_drift),
+        ("trial_gain", "The model's gain over the control group.", gain.estimate if gain else None),
+        ("trial_gain_low", "The low end of its interval.", gain.low if gain else None),
+        ("trial_gain_high", "The high end of its interval.", gain.high if gain else None),
+        ("trial_losing", "Whether the model is shown to lose.", trial.verdict == "worse" if trial else None),
+        (
+            "trial_mismatched",
+            "Whether the groups do not fit the share.",
+            trial.verdict == "not_identifiable" if trial else None,
+        ),
+    ]

@@ -1,17 +1,16 @@
 """Every error as an RFC 9457 problem."""
 
-from collections.abc import Sequence
 from http import HTTPStatus
 from typing import Any
 
 import orjson
 from fastapi import Response
 from fastapi.exceptions import RequestValidationError
-from pydantic import BaseModel, ConfigDict, ValidationError
+from pydantic import BaseModel, ConfigDict, Field
 from starlette.exceptions import HTTPException
 
-from app import limits
-from app.errors import Invalid, Refusal
+from neuralcb.errors import Refusal
+from neuralcb.validation import invalid_request
 
 MEDIA_TYPE = "application/problem+json"
 RETRY_AFTER_SECONDS = 2
@@ -27,18 +26,23 @@ class FieldProblem(BaseModel):
 
 
 class Problem(BaseModel):
+    """Other fields hold the facts of the case, and depend on the code."""
+
     model_config = ConfigDict(extra="allow")
 
     type: str
     title: str
     status: int
-    detail: str
+    detail: str = Field(description="The cause and the cure, for people. Its wording may change.")
+    code: str = Field(description="The cause, for programs. It never changes.", examples=["unknown_policy"])
     errors: list[FieldProblem] = []
+    options: dict[str, Any] = Field({}, description="Upload options, any one of which would get the file past this.")
+    index: int | None = Field(None, description="The item of a batch that is at fault, from 0.")
 
 
-def problem(status: int, detail: str, members: dict[str, Any] | None = None) -> Response:
-    body = {"type": "about:blank", "title": HTTPStatus(status).phrase, "status": status, "detail": detail}
-    response = Response(orjson.dumps(body | (members or {})), status, media_type=MEDIA_TYPE)
+def _problem(status: int, detail: str, *, code: str, facts: dict[str, Any] | None = None) -> Response:
+    body = {"type": "about:blank", "title": HTTPStatus(status).phrase, "status": status, "detail": detail, "code": code}
+    response = Response(orjson.dumps(body | (facts or {})), status, media_type=MEDIA_TYPE)
     if status in (429, 503):
         response.headers["Retry-After"] = str(RETRY_AFTER_SECONDS)
     if status == 401:
@@ -48,40 +52,21 @@ def problem(status: int, detail: str, members: dict[str, Any] | None = None) -> 
 
 def problem_for(error: Exception) -> Response:
     if isinstance(error, RequestValidationError):
-        error = _invalid(error.errors())
+        error = invalid_request(error.errors())
     if isinstance(error, Refusal):
-        return problem(error.status, error.detail, error.members)
+        return _problem(error.status, error.detail, code=error.code, facts=error.members)
     if isinstance(error, HTTPException):
-        cures = {404: "There is no such route. /docs lists them.", 405: "The route takes other methods. See /docs."}
-        response = problem(error.status_code, cures.get(error.status_code, error.detail))
+        response = _router_problem(error)
         response.headers.update(error.headers or {})
         return response
-    return problem(500, "The service failed. Its log has the place, under this answer's X-Request-Id.")
+    return _problem(
+        500, "The service failed. Its log has the place, under this answer's X-Request-Id.", code="internal_error"
+    )
 
 
-def invalid_fields(error: ValidationError) -> Invalid:
-    return _invalid(error.errors(include_input=False, include_url=False))
-
-
-def _invalid(errors: Sequence[Any]) -> Invalid:
-    """The input is never echoed: it may be huge, or something that JSON cannot hold."""
-    listed = [{"field": _field(error["loc"]), "message": _message(error)} for error in errors[: limits.REPORTED_ERRORS]]
-    # A mistyped name is also a missing one, and it is the typo that people need to see.
-    detail = " ".join(f"{error['field'] or 'The body'}: {error['message']}." for error in listed[:3])
-    return Invalid(detail, errors=listed)
-
-
-def _field(place: Sequence[str | int]) -> str | None:
-    parts = place[1:] if place and place[0] in ("body", "query", "path", "header") else place
-    return ".".join(str(part)[:80] for part in parts) or None
-
-
-def _message(error: Any) -> str:
-    plainer = {
-        "extra_forbidden": "this field is unknown; check its spelling against /docs",
-        "missing": "this is required",
-        "model_type": "expected a JSON object",
-        "model_attributes_type": "expected a JSON object",
-    }
-    message: str = plainer.get(error["type"], error["msg"])
-    return message.removeprefix("Value error, ").rstrip(".")
+def _router_problem(error: HTTPException) -> Response:
+    if error.status_code == 404:
+        return _problem(404, "There is no such route. /docs lists them.", code="unknown_route")
+    if error.status_code == 405:
+        return _problem(405, "The route takes other methods. See /docs.", code="method_not_allowed")
+    return _problem(error.status_code, error.detail, code="bad_request")

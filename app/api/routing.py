@@ -1,18 +1,17 @@
-"""What all routes share: strict parameters, JSON bodies, policy names and pages."""
+"""What all routes share: strict parameters, JSON bodies, policy names and cursors."""
 
-from collections.abc import Callable, Coroutine, Sequence
-from typing import Annotated, Any, Generic, TypeVar
+from collections.abc import Callable, Coroutine
+from typing import Annotated, Any, TypeVar
 
 from fastapi import APIRouter, Depends, Path, Query, Request, Response
 from fastapi.routing import APIRoute
-from pydantic import AfterValidator, BaseModel, Field
+from pydantic import AfterValidator
 
 from app.api.access import DEFAULT_POLICY
-from app.api.bodies import parse_json, read_body
-from app.errors import Invalid
-from app.policy_settings import NAME_PATTERN, check_name
+from app.api.bodies import announces_body, parse_json, read_body
+from neuralcb.errors import Invalid
+from neuralcb.settings import NAME_PATTERN, check_name
 
-Item = TypeVar("Item")
 Endpoint = TypeVar("Endpoint", bound=Callable[..., Any])
 
 _NAME_SCHEMA: dict[str, Any] = {"type": "string", "pattern": NAME_PATTERN, "examples": ["coupons"]}
@@ -20,16 +19,6 @@ _NAME_SCHEMA: dict[str, Any] = {"type": "string", "pattern": NAME_PATTERN, "exam
 PolicyName = Annotated[str, AfterValidator(check_name), Path(json_schema_extra=_NAME_SCHEMA)]
 PageSize = Annotated[int, Query(ge=1, le=1_000)]
 NumberCursor = Annotated[int | None, Query(ge=0, lt=2**31, description="`next` of the page before.")]
-
-
-class Page(BaseModel, Generic[Item]):
-    items: list[Item]
-    next: str | None = Field(description="Pass as `cursor` for the next page. Null on the last.")
-
-    @classmethod
-    def of(cls, items: Sequence[Item], cursors: Sequence[object], limit: int) -> "Page[Item]":
-        """`items` holds one more than `limit` if there is a next page."""
-        return cls(items=list(items[:limit]), next=str(cursors[limit - 1]) if len(items) > limit else None)
 
 
 async def _name_or_default(request: Request) -> str:
@@ -51,9 +40,15 @@ class StrictRoute(APIRoute):
         async def strictly(request: Request) -> Response:
             if unknown := sorted(set(request.query_params) - known):
                 takes = f"This route takes {', '.join(sorted(known))}." if known else "This route takes none."
-                raise Invalid(f"The query parameter {unknown[0][:80]!r} is unknown. {takes}")
+                raise Invalid(
+                    f"The query parameter {unknown[0][:80]!r} is unknown. {takes}",
+                    code="unknown_parameter",
+                    parameter=unknown[0][:80],
+                    parameters=sorted(known),
+                )
             if self.body_field:
-                body = await read_body(request) or b"{}"
+                # A body that was lost on the way must not pass for {}, which would reset a policy's settings.
+                body = await read_body(request) if announces_body(request) else b"{}"
                 request = _JsonRequest(request, body, parse_json(body))
             return await handle(request)
 

@@ -1,85 +1,103 @@
 """Deciding for a file of contexts, a batch at a time, from one model version."""
 
-import re
-from collections import Counter
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
-from app.cli.decision_files import DecisionWriter
 from app.cli.failures import warn
 from app.cli.input_files import Batches
 from app.cli.terminal import counted, progress_bar, say, show_table
-from app.errors import Invalid
+from app.services.lists.counts import DecisionCounts
+from app.services.lists.decision_files import DecisionWriter
+from app.services.lists.rows import RowRoles, at_line, no_contexts
 from neuralcb import Client, ServiceError
 from neuralcb.answers import Decision
+from neuralcb.client.decisions import DecisionList
+from neuralcb.errors import Invalid
 
 if TYPE_CHECKING:
-    from app.logs.reading import ContextRow
+    from neuralcb.records.reading import ContextRow
+
+
+def unit_column_of(client: Client, policy: str) -> str | None:
+    """As the policy's log names it."""
+    try:
+        column: str | None = client.status(policy).settings.columns.get("unit")
+    except ServiceError:
+        return None  # a key that only decides may not ask, and any other fault will show in the decisions
+    return column
+
+
+class Part(NamedTuple):
+    """Some rows of the file, without their contexts."""
+
+    lines: list[int]
+    kept: list[dict[str, str]]
+    decisions: list[Decision]
+
+    @classmethod
+    def of(cls, rows: list["ContextRow"], decisions: list[Decision]) -> "Part":
+        return cls([row.line for row in rows], [row.kept for row in rows], decisions)
 
 
 class FileDecider:
-    """`options` are those of `Client.decide_batch`. `id_column` is a kept column that holds event ids."""
+    """`options` are those of `Client.decide_batch`. The columns of event ids, times and units are kept ones."""
 
-    def __init__(self, client: Client, policy: str, options: dict[str, Any], id_column: str | None) -> None:
-        self._client, self._policy, self._options, self._id_column = client, policy, options, id_column
-        self._actions: Counter[str] = Counter()
-        self._unsupported = self._warned = 0
-        self._first_warning = ""
+    def __init__(
+        self,
+        client: Client,
+        policy: str,
+        options: dict[str, Any],
+        id_column: str | None,
+        time_column: str | None,
+        unit_column: str | None,
+    ) -> None:
+        self._client, self._policy, self._options = client, policy, options
+        self._roles = RowRoles(*(column and column.strip() for column in (id_column, time_column, unit_column)))
+        self._counts = DecisionCounts()
+        self._total: int | None = None  # of the rows, where they were counted first
 
     def run(self, read: Callable[[], Batches], writer: DecisionWriter) -> None:
         with progress_bar("Deciding") as update:
-            # Tracked decisions are stored, so a bad row must be found before the first is made.
-            total = sum(len(self._requests(rows)) for rows in read()) if self._options["track"] else None
-            for rows in read():
-                decisions = self._decide(rows)
-                writer.write([row.kept for row in rows], decisions)
-                self._count(rows, decisions)
-                update(done := self._actions.total(), total, f"Decided {done:,}")
-        if not self._actions:
-            raise Invalid("The file holds no contexts. It needs a header and at least one row.")
+            for part in self._parts(read, update):
+                writer.write(part.kept, part.decisions)
+                self._counts.add(part.lines, part.decisions)
+                update(done := self._counts.actions.total(), self._total, f"Decided {done:,}")
+        if not self._counts.actions:
+            raise no_contexts()
+
+    def _parts(self, read: Callable[[], Batches], update: Callable[..., None]) -> Iterator[Part]:
+        if self._options["track"]:  # they are stored, so a bad row must be found before the first is made
+            self._total = sum(len(self._requests(rows)) for rows in read())
+        return (Part.of(rows, self._decide(rows)) for rows in read())
 
     def _requests(self, rows: list["ContextRow"]) -> list[dict[str, Any]]:
-        requests = []
-        for row in rows:
-            request: dict[str, Any] = {"context": row.context} | ({"actions": row.actions} if row.actions else {})
-            if self._id_column:
-                if not row.kept[self._id_column].strip():
-                    raise Invalid(f"Line {row.line} has no event id in the column {self._id_column!r}.")
-                request["event_id"] = row.kept[self._id_column]
-            requests.append(request)
-        return requests
+        return [self._roles.request_for(row, bool(self._options.get("timestamp"))) for row in rows]
 
-    def _decide(self, rows: list["ContextRow"]) -> list[Decision]:
+    def _decide(self, rows: list["ContextRow"]) -> DecisionList:
         try:
             decisions = self._client.decide_batch(self._policy, self._requests(rows), **self._options)
         except ServiceError as error:
-            by_line = re.sub(r"requests\.(\d+)\.?", lambda place: f"Line {rows[int(place[1])].line}, ", error.message)
-            raise Invalid(by_line) from None
-        version = self._options["model_version"] if self._actions else decisions[0].model_version
+            if (index := error.facts.get("index")) is None:
+                raise
+            raise at_line(error, index, rows[index].line) from None
+        version = self._options["model_version"] if self._counts.actions else decisions[0].model_version
         if any(decision.model_version != version for decision in decisions):
             raise Invalid(
                 "The decisions would come from more than one model version: the first model went live meanwhile, "
-                "or some of the event ids were decided earlier. Run it again, with new ids if it is tracked."
+                "or some of the event ids were decided earlier. Run it again, with new ids if it is tracked.",
+                code="mixed_versions",
             )
         self._options["model_version"] = version  # so that a model that goes live meanwhile changes nothing
         return decisions
 
-    def _count(self, rows: list["ContextRow"], decisions: list[Decision]) -> None:
-        for row, decision in zip(rows, decisions, strict=True):
-            self._actions[decision.action] += 1
-            self._unsupported += not decision.supported
-            if decision.warnings:
-                self._warned += 1
-                self._first_warning = self._first_warning or f"line {row.line}: {decision.warnings[0]}"
-
     def summarise(self, output: Path | None) -> None:
-        version, total = self._options["model_version"], self._actions.total()
+        version, total = self._options["model_version"], self._counts.actions.total()
         source = f"version {version}" if version else "the baseline, as no model is live"
         say(f"{counted(total, 'decision')} from {source}" + (f", in {output}." if output else "."), aside=True)
-        rows = [(action, count, f"{count / total:.1%}") for action, count in self._actions.most_common(10)]
+        rows = [(action, count, f"{count / total:.1%}") for action, count in self._counts.actions.most_common(10)]
         show_table(("action", "decisions", "share"), rows, numeric={"decisions", "share"}, aside=True)
-        if self._unsupported and version:
-            warn([f"The log has next to no evidence for {counted(self._unsupported, 'decision')}."])
-        if self._warned:
-            warn([f"There are warnings on {counted(self._warned, 'row')}. The first is at {self._first_warning}"])
+        if self._counts.unsupported and version:
+            warn([f"The log has next to no evidence for {counted(self._counts.unsupported, 'decision')}."])
+        if warned := self._counts.warned:
+            warn([f"There are warnings on {counted(warned, 'row')}. The first is at {self._counts.first_warning}"])

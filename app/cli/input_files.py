@@ -4,23 +4,39 @@ import contextlib
 import shutil
 from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Literal
+from typing import TYPE_CHECKING, Any
+
+import orjson
 
 from app.cli.failures import warn
-from app.scratch import scratch_folder
+from app.services.scratch import scratch_folder
+from neuralcb.errors import Invalid
+from neuralcb.options import DecimalMark
 
 if TYPE_CHECKING:
-    from app.logs.reading import ContextRow
+    from neuralcb.records.reading import ContextRow
 
 Batches = Iterator[list["ContextRow"]]
 
 
 @contextlib.contextmanager
 def opened_rows(
-    file: Path, keep: Sequence[str], decimal: Literal["point", "comma"] | None
+    file: Path,
+    keep: Sequence[str],
+    decimal: DecimalMark | None,
+    sheet: str | None = None,
+    *,
+    time: str | None = None,
+    optional: str | None = None,
 ) -> Iterator[Callable[[], Batches]]:
-    """Yields a function that reads the file from its start, a batch at a time. Its warnings are printed at the end."""
-    from app.logs.reading import read_contexts  # Polars is slow to load, and most commands do without it
+    """Yields a function that reads the file from its start, a batch at a time. Its warnings are printed at the end.
+
+    The `optional` column is kept too, if the first batch has it.
+    """
+    # Polars is slow to load, and most commands do without it.
+    from neuralcb.records.contexts import as_object
+    from neuralcb.records.reading import read_contexts
+    from neuralcb.records.values import feature_name
 
     warnings: dict[str, None] = {}
     with scratch_folder() as folder:
@@ -29,5 +45,20 @@ def opened_rows(
             source = folder / "piped"
             with file.open("rb") as pipe, source.open("wb") as copy:
                 shutil.copyfileobj(pipe, copy)
-        yield lambda: read_contexts(source, folder, keep, decimal, warnings.setdefault)
+        if optional and optional not in keep:
+            first = next(read_contexts(source, folder, keep, decimal, None, sheet), [])
+            names = {name for row in first for name in [*row.kept, *as_object(row.context)]}
+            keep = [*keep, optional] if feature_name(optional) in map(feature_name, names) else keep
+        yield lambda: read_contexts(source, folder, keep, decimal, warnings.setdefault, sheet, time)
     warn(warnings)
+
+
+def json_or_text(flag: str, given: str | None) -> Any:
+    """What an argument holds as JSON, or in the .json file that it names. Any other is left as it is."""
+    if given is None or not (given.lstrip().startswith(("[", "{")) or given.lower().endswith(".json")):
+        return given
+    try:
+        is_file = given.lower().endswith(".json")
+        return orjson.loads(Path(given).read_text("utf-8-sig") if is_file else given)
+    except ValueError as error:
+        raise Invalid(f"{flag} is not valid JSON in UTF-8: {error}.", code="bad_arguments") from None

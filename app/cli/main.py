@@ -5,7 +5,7 @@ import sys
 
 import typer
 
-from app.cli import deciding, failures, logs, models, operating, policies, rewards
+from app.cli import comparing, deciding, explaining, failures, logs, models, operating, policies, rewards
 from app.cli.demo.command import demo
 
 program = typer.Typer(
@@ -16,6 +16,7 @@ program = typer.Typer(
 )
 for panel, commands in {
     "Start here": (demo, operating.serve, logs.upload, policies.status, deciding.decide),
+    "Planning": (comparing.compare, explaining.explain, policies.trial),
     "Policies and models": (policies.settings, models.train, models.models, models.pin, models.unpin, policies.delete),
     "The log": (rewards.reward, logs.uploads, logs.take_back, logs.export, logs.erase),
     "Operating": (operating.worker, operating.migrate),

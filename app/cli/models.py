@@ -53,7 +53,11 @@ def _show_all(versions: list[ModelVersion]) -> None:
     show_table(headers, rows, numeric={"version", "records"})
 
 
-def pin(version: int, policy: Policy = DEFAULT_POLICY, url: Url = None) -> None:
+def pin(
+    version: Annotated[int, typer.Argument(help="As `neuralcb models` lists it.")],
+    policy: Policy = DEFAULT_POLICY,
+    url: Url = None,
+) -> None:
     """Make a version live and keep it so: promote, or roll back."""
     with connected(url) as client:
         status = client.pin(policy, version)

@@ -1,15 +1,15 @@
 """The commands that run beside the database: serve, worker, migrate and keys."""
 
-import re
 from datetime import UTC, datetime
 from typing import Annotated, Any
 
 import pydantic
 import typer
 
-from app.config import Config
-from app.errors import Invalid
-from app.roles import Role
+from app.runtime.config import Config
+from app.runtime.loading import loading_for_good
+from app.services.roles import Role
+from neuralcb.errors import Invalid
 
 # The service is imported inside each command, so that the client's commands and --help start quickly.
 
@@ -22,7 +22,9 @@ def load_config(**flags: Any) -> Config:
         return Config(**{name: value for name, value in flags.items() if value is not None})
     except pydantic.ValidationError as error:
         first = error.errors()[0]
-        raise Invalid(f"NEURALCB_{str(first['loc'][0]).upper()}, or its flag: {first['msg']}.") from None
+        raise Invalid(
+            f"NEURALCB_{str(first['loc'][0]).upper()}, or its flag: {first['msg']}.", code="bad_configuration"
+        ) from None
 
 
 def serve(
@@ -33,7 +35,8 @@ def serve(
     allow_no_key: Annotated[bool, typer.Option("--allow-no-key", help="Listen beyond loopback without a key.")] = False,
 ) -> None:
     """Migrate the database, then run the API and a worker."""
-    from app import launch
+    with loading_for_good():
+        from app.runtime import launch
 
     config = load_config(host=host, port=port, processes=processes, allow_no_key=allow_no_key or None)
     launch.serve(config, with_worker=not no_worker)
@@ -41,17 +44,16 @@ def serve(
 
 def worker() -> None:
     """Run a worker alone, beside `serve --no-worker`."""
-    from app.launch import open_database
-    from workers.main import run_worker
+    with loading_for_good():
+        from app.runtime import launch
 
-    config = load_config()
-    open_database(config).close()
-    run_worker(config)
+    launch.work_alone(load_config())
 
 
 def migrate() -> None:
     """Bring the database up to this version's schema."""
-    from app.launch import open_database
+    with loading_for_good():
+        from app.runtime.launch import open_database
 
     open_database(load_config()).close()
     typer.echo("The database is up to date.")
@@ -66,34 +68,32 @@ def create_key(
     ] = None,
 ) -> None:
     """Make a key and print it. Only its hash is stored, so it cannot be shown again."""
-    from app.launch import open_database
-    from app.policy_settings import check_name
-    from app.store import keys
+    with loading_for_good():
+        from app.runtime.launch import open_database
+        from app.services import keys
 
-    if not re.fullmatch(r"[A-Za-z0-9][\w.@-]{0,63}", name, re.ASCII):
-        raise Invalid("A key's name has up to 64 letters, digits and . _ @ -, and starts with a letter or digit.")
-    policies = [check_name(each) for each in policy or ()]
-    typer.echo(keys.create(open_database(load_config()), name, role, policies))
+    typer.echo(keys.create(open_database(load_config()), name, role, policy))
 
 
 @keys_app.command("list")
 def list_keys() -> None:
     """Show every key's name, roles, policies and state."""
-    from app.launch import open_database
-    from app.store import keys
+    with loading_for_good():
+        from app.runtime.launch import open_database
+        from app.services import keys
 
-    with open_database(load_config()).read() as connection:
-        for key in keys.all_keys(connection):
-            state, since = ("revoked", key.revoked_at) if key.revoked_at else ("made", key.created_at)
-            reach = ",".join(key.policies or ["all policies"])
-            typer.echo(f"{key.name}\t{','.join(key.roles)}\t{reach}\t{state} {datetime.fromtimestamp(since, UTC):%F}")
+    for key in keys.listed(open_database(load_config())):
+        state, since = ("revoked", key.revoked_at) if key.revoked_at else ("made", key.created_at)
+        reach = ",".join(key.policies or ["all policies"])
+        typer.echo(f"{key.name}\t{','.join(key.roles)}\t{reach}\t{state} {datetime.fromtimestamp(since, UTC):%F}")
 
 
 @keys_app.command("revoke")
-def revoke_key(name: str) -> None:
+def revoke_key(name: Annotated[str, typer.Argument(help="As `neuralcb keys list` shows it.")]) -> None:
     """Revoke a key. Every API process refuses it within two seconds."""
-    from app.launch import open_database
-    from app.store import keys
+    with loading_for_good():
+        from app.runtime.launch import open_database
+        from app.services import keys
 
     keys.revoke(open_database(load_config()), name)
     typer.echo(f"The key {name} is revoked.")

@@ -2,12 +2,12 @@
 
 import contextlib
 from collections.abc import Iterator
-from typing import Annotated, Literal
+from typing import Annotated, Any
 
 import typer
 
-from app.errors import Invalid
-from neuralcb import Client
+from neuralcb import Client, options
+from neuralcb.errors import Invalid
 
 DEFAULT_POLICY = "default"
 
@@ -24,9 +24,14 @@ Url = Annotated[
 AsJson = Annotated[bool, typer.Option("--json", help="Print JSON, for programs.")]
 Yes = Annotated[bool, typer.Option("--yes", "-y", help="Do not ask for confirmation.")]
 Wait = Annotated[bool, typer.Option("--wait", help="Follow the training, and print its result.")]
-DecimalMark = Annotated[
-    Literal["point", "comma"] | None, typer.Option("--decimal", help="The file's decimal mark, where it is ambiguous.")
-]
+
+
+def upload_option(name: str, **settings: Any) -> Any:
+    return typer.Option("--" + name.replace("_", "-"), help=options.description(name), **settings)
+
+
+DecimalMark = Annotated[options.DecimalMark | None, upload_option("decimal")]
+Sheet = Annotated[str | None, upload_option("sheet", metavar="NAME")]
 
 
 @contextlib.contextmanager
@@ -35,9 +40,4 @@ def connected(url: str | None) -> Iterator[Client]:
         with Client(url) as client:
             yield client
     except ValueError as error:  # how the client refuses an argument
-        raise Invalid(str(error)) from None
-
-
-def comma_separated(values: list[str] | None) -> list[str]:
-    """`--keep a,b --keep c` gives a, b and c."""
-    return list(dict.fromkeys(name.strip() for value in values or () for name in value.split(",") if name.strip()))
+        raise Invalid(str(error), code="bad_arguments") from None

@@ -1,16 +1,20 @@
-"""The commands on policies: status, settings and delete."""
+"""The commands on policies: status, trial, settings and delete."""
 
+import csv
 import json
 from typing import Annotated, Any
 
 import typer
 
 from app.cli import reports
-from app.cli.options import DEFAULT_POLICY, AsJson, Policy, Url, Wait, Yes, comma_separated, connected
+from app.cli.failures import warn
+from app.cli.input_files import json_or_text
+from app.cli.options import DEFAULT_POLICY, AsJson, Policy, Url, Wait, Yes, connected
 from app.cli.terminal import confirm, counted, say, show_json, show_table
-from app.errors import Invalid
 from neuralcb import Client, ServiceError
 from neuralcb.answers import PolicyStatus, Settings
+from neuralcb.errors import Invalid
+from neuralcb.options import COLUMN_LISTS
 
 
 def status(
@@ -30,6 +34,19 @@ def status(
             reports.show_status(client, client.status(policy))
 
 
+def trial(policy: Policy = DEFAULT_POLICY, as_json: AsJson = False, url: Url = None) -> None:
+    """Show how the model does against the control group."""
+    with connected(url) as client:
+        answer = client.trial(policy)
+    if as_json:
+        show_json(answer)
+    elif answer.since is None:
+        say(answer.summary)
+    else:
+        reports.show_trial(answer)
+        warn(answer.warnings)
+
+
 def _show_all(policies: list[PolicyStatus]) -> None:
     if not policies:
         say("There is no policy yet. Make one with `neuralcb upload FILE --policy NAME`.")
@@ -43,6 +60,8 @@ def _show_all(policies: list[PolicyStatus]) -> None:
     for policy in policies:
         if policy.summary:
             say(f"{policy.name}: {policy.summary}")
+        if policy.trial:
+            say(f"{policy.name}: {policy.trial.summary}")
         if policy.training.error:
             say(f"{policy.name}: The last training run failed: {policy.training.error}", "red")
         for warning in policy.warnings:
@@ -54,7 +73,7 @@ def settings(
         list[str] | None,
         typer.Argument(
             metavar="[NAME=VALUE]...",
-            help="Such as promotion=proven or features.zip=category. NAME= restores a default.",
+            help="Such as promotion=proven, actions=a,b or features.zip=category. NAME= restores a default.",
         ),
     ] = None,
     policy: Policy = DEFAULT_POLICY,
@@ -84,7 +103,10 @@ def _apply(client: Client, policy: str, patch: dict[str, Any], create: bool) -> 
         if error.status != 404:
             raise
     if not create:
-        raise Invalid(f"There is no policy {policy!r}. Add --create to make it; `neuralcb status` lists the others.")
+        raise Invalid(
+            f"There is no policy {policy!r}. Add --create to make it; `neuralcb status` lists the others.",
+            code="bad_arguments",
+        )
     return client.set_settings(policy, **{name: value for name, value in patch.items() if value is not None})
 
 
@@ -96,10 +118,15 @@ def _patch(changes: list[str]) -> dict[str, Any]:
         group, dot, key = name.strip().partition(".")
         group = group.replace("-", "_")
         if not equals or group in ("", "policy"):
-            raise Invalid(f"{change!r} is not a setting. Write NAME=VALUE, such as promotion=proven.")
+            raise Invalid(
+                f"{change!r} is not a setting. Write NAME=VALUE, such as promotion=proven.", code="bad_arguments"
+            )
         value: Any = None if text in ("", "null") else text
-        if (group, key) == ("columns", "ignore") and value:
-            value = comma_separated([value])
+        if group in ("actions", "baseline_rule"):
+            value = json_or_text(group, value)
+        if isinstance(value, str) and (group == "actions" or (group == "columns" and key in COLUMN_LISTS)):
+            # Quotes keep a comma within a name, as in CSV.
+            value = list(filter(None, map(str.strip, next(csv.reader([value], skipinitialspace=True)))))
         patch[group] = {**(patch[group] if isinstance(patch.get(group), dict) else {}), key: value} if dot else value
     return patch
 
@@ -113,7 +140,7 @@ def _flattened(settings: Settings) -> list[tuple[str, str | None]]:
 
 
 def _value_text(value: Any) -> str | None:
-    if isinstance(value, list):
+    if isinstance(value, list) and all(isinstance(item, str) for item in value):
         return ",".join(map(str, value))
     return value if value is None or isinstance(value, str) else json.dumps(value)
 

@@ -1,9 +1,10 @@
 """A policy's state and a model's evaluation, for people."""
 
-from app.cli.failures import in_flags, warn
+from app.cli.failures import warn
 from app.cli.terminal import cell_text, counted, heading, progress_bar, say, show_table
 from neuralcb import Client, ServiceError
-from neuralcb.answers import Evaluation, Interval, ModelVersion, PolicyStatus, Training
+from neuralcb.answers import Evaluation, Interval, ModelVersion, PolicyStatus, Training, Trial
+from neuralcb.wording import describe_gap
 
 _VERDICT_STYLES = {"better": "bold green", "worse": "bold red"}
 _SHOWN_ROWS = 20
@@ -41,10 +42,36 @@ def show_status(client: Client, status: PolicyStatus) -> None:
     # A model that was held back has the verdict that its owner is waiting for.
     for version in dict.fromkeys((status.live_version, status.latest_version if status.held_back else None)):
         if version is not None:
-            show_verdict(client.model(status.name, version))
+            _show_today(client.model(status.name, version), status)
+    if status.trial:
+        show_trial(status.trial)
     for warning in status.warnings:
         if warning != status.held_back:
-            say(f"Warning: {in_flags(warning)}", "yellow")
+            say(f"Warning: {warning}", "yellow")
+
+
+def _show_today(model: ModelVersion, status: PolicyStatus) -> None:
+    """After a change in the world, the status has a newer verdict on the live version than its own report."""
+    own = model.evaluation.summary if model.evaluation else None
+    if model.version == status.live_version and status.verdict and status.summary != own:
+        say()
+        say(f"Verdict on version {model.version} (live), today: {status.verdict}", verdict_style(status.verdict))
+        say(status.summary or "")
+    else:
+        show_verdict(model)
+
+
+def show_trial(trial: Trial) -> None:
+    say()
+    say(f"Trial since {trial.since:%Y-%m-%d %H:%M} UTC: {trial.verdict}", verdict_style(trial.verdict))
+    say(trial.summary)
+    groups = {"model": trial.model, "control": trial.control}
+    rows = [(name, group.records, group.units, group.value) for name, group in groups.items()]
+    show_table(("group", "decisions", "units", "mean reward"), rows, numeric={"decisions", "units", "mean reward"})
+    if trial.outcomes:
+        say()
+        outcomes = [(o.name, o.model, o.control, interval_text(o.gain), o.verdict) for o in trial.outcomes]
+        show_table(("outcome", "model", "control", "gain (95%)", "verdict"), outcomes, numeric={"model", "control"})
 
 
 def show_training_result(client: Client, status: PolicyStatus) -> None:
@@ -68,6 +95,10 @@ def live_text(status: PolicyStatus) -> str:
     return cell_text(status.live_version) + (" (pinned)" if status.pinned else "")
 
 
+def verdict_style(verdict: str) -> str:
+    return _VERDICT_STYLES.get(verdict, "bold yellow")
+
+
 def interval_text(interval: Interval | None) -> str:
     if interval is None:
         return "-"
@@ -77,13 +108,18 @@ def interval_text(interval: Interval | None) -> str:
 def show_verdict(model: ModelVersion) -> None:
     name = f"version {model.version}" + (" (live)" if model.live else "")
     say()
+    for warning in model.warnings:
+        say(f"Warning: {warning}", "yellow")
     if model.evaluation is None:
-        say(f"No verdict on {name}: too few of its {counted(model.records, 'record')} could be held out to judge it.")
+        say(f"No verdict on {name}: its {counted(model.records, 'record')} left too few to judge it on.")
         return
     verdict = model.evaluation.verdict
-    say(f"Verdict on {name}: {verdict}", _VERDICT_STYLES.get(verdict, "bold yellow"))
+    say(f"Verdict on {name}: {verdict}", verdict_style(verdict))
     say(model.evaluation.summary)
     _show_figures(model.evaluation)
+    if model.gaps:
+        more = f" `neuralcb explain` lists all {len(model.gaps)} such groups." * (len(model.gaps) > 1)
+        say(describe_gap(model.gaps[0].when, model.gaps[0].actions, model.gaps[0].share) + more, "yellow")
 
 
 def _show_figures(evaluation: Evaluation) -> None:
@@ -94,12 +130,12 @@ def _show_figures(evaluation: Evaluation) -> None:
     headers = ("reward per decision", "estimate", "95% low", "95% high")
     show_table(headers, rows, numeric=headers[1:])
     say(
-        f"From {counted(evaluation.records, 'held-out record')} with {evaluation.propensities} propensities. "
+        f"From {counted(evaluation.records, 'record')} with {evaluation.propensities} propensities. "
         f"Effective sample size: {evaluation.effective_sample_size:,}. "
         f"Unsupported choices: {evaluation.unsupported_share:.1%}."
     )
     for warning in evaluation.warnings:
-        say(f"Warning: {in_flags(warning)}", "yellow")
+        say(f"Warning: {warning}", "yellow")
 
 
 def show_model(model: ModelVersion) -> None:

@@ -18,7 +18,7 @@ from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn, T
 from rich.table import Table
 from rich.text import Text
 
-from app.errors import Invalid
+from neuralcb.errors import Invalid
 
 # C0 and C1 controls, and the marks that reorder the text around them.
 _CONTROL = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069]")
@@ -110,5 +110,7 @@ def confirm(question: str, yes: bool) -> None:
     if yes:
         return
     if not sys.stdin.isatty():
-        raise Invalid("This cannot be undone, and there is no terminal to ask on. Add --yes to go ahead.")
+        raise Invalid(
+            "This cannot be undone, and there is no terminal to ask on. Add --yes to go ahead.", code="not_confirmed"
+        )
     typer.confirm(visible(question), abort=True, err=True)

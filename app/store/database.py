@@ -2,8 +2,9 @@
 
 import logging
 import sqlite3
-from collections.abc import Iterator
-from contextlib import AbstractContextManager, contextmanager
+import time
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, ExitStack, contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
@@ -11,16 +12,32 @@ import sqlalchemy as sa
 from sqlalchemy.dialects import postgresql, sqlite
 from sqlalchemy.ext.compiler import compiles
 
-from app.errors import Invalid, Unavailable
-from app.logging_setup import log
+from app.store.postgresql_engine import SEVERAL_HOSTS, postgresql_engine, url_of_several_hosts
+from app.store.sqlite_engine import apart_from_checkpoints, sqlite_engine, wal_to_guard
+from neuralcb.diagnostics import log
+from neuralcb.errors import Invalid, Unavailable
 
 Connection = sa.Connection
-Row = sa.Row[*tuple[Any, ...]]
 
 # Stock SQLite allows 32,766 bound variables, and PostgreSQL's protocol 65,535.
 IDS_PER_QUERY = 10_000
 
+# Errors must not carry users' records into the log. Transactions are short, so threads may queue for the pool.
+_ENGINE_OPTIONS: dict[str, Any] = {"hide_parameters": True, "pool_size": 5, "max_overflow": 5, "pool_timeout": 30}
+
+# A process that freezes inside a transaction must not keep a policy locked.
+_IDLE_LIMIT = "SET LOCAL idle_in_transaction_session_timeout = '30s'"
+_BEGIN_READING = {"sqlite": "BEGIN", "postgresql": f"BEGIN ISOLATION LEVEL REPEATABLE READ; {_IDLE_LIMIT}"}
+# SQLite waits for the write lock only when it is asked for at the start.
+_BEGIN_WRITING = {"sqlite": "BEGIN IMMEDIATE", "postgresql": f"BEGIN ISOLATION LEVEL READ COMMITTED; {_IDLE_LIMIT}"}
+
+_PATIENCE_SECONDS = 10
+
+_NOT_IN_ENCODING = "22P05"
 _READ_ONLY = "25006"  # PostgreSQL's code for a write to a standby
+_DISK_FULL = "53100"
+# SQLite says FULL for ENOSPC alone. A quota, a limit on file size or a WAL index that cannot grow are I/O errors.
+_SQLITE_DISK_FULL = (sqlite3.SQLITE_FULL, sqlite3.SQLITE_IOERR_WRITE, sqlite3.SQLITE_IOERR_SHMSIZE)
 
 
 class now(sa.FunctionElement[float]):
@@ -42,51 +59,80 @@ def _postgresql_now(*_: Any, **__: Any) -> str:
 
 
 class Database:
-    def __init__(self, url: str) -> None:
+    def __init__(self, url: str, *, for_uploads: bool = False) -> None:
         try:
-            parsed = sa.make_url(url)
+            parsed = url_of_several_hosts(match) if (match := SEVERAL_HOSTS.fullmatch(url)) else sa.make_url(url)
         except (sa.exc.ArgumentError, ValueError):
             parsed = sa.make_url("unknown://")
         backend = parsed.get_backend_name()
         if backend == "sqlite" and parsed.database not in (None, "", ":memory:"):
-            self.engine = _sqlite_engine(parsed)
+            self.engine = sqlite_engine(parsed, for_uploads, **_ENGINE_OPTIONS)
         elif backend in ("postgresql", "postgres"):
-            self.engine = _postgresql_engine(parsed)
+            self.engine = postgresql_engine(parsed, **_ENGINE_OPTIONS)
         else:
-            raise Invalid("NEURALCB_DATABASE_URL must be sqlite:///FILE or postgresql://USER:PASSWORD@HOST/NAME.")
+            raise Invalid(
+                "NEURALCB_DATABASE_URL must be sqlite:///FILE or postgresql://USER:PASSWORD@HOST/NAME.",
+                code="bad_database_url",
+            )
+        self._wal = wal_to_guard(parsed) if backend == "sqlite" else None
         self._failing = False
 
     def read(self) -> AbstractContextManager[Connection]:
         """A transaction that sees one moment. Keep it short: on SQLite an open one makes the WAL file grow."""
-        if self.engine.name == "sqlite":
-            return self._transaction(begin="BEGIN")
-        return self._transaction(isolation_level="REPEATABLE READ")
+        return self._transaction(_BEGIN_READING[self.engine.name])
 
     def write(self) -> AbstractContextManager[Connection]:
-        # SQLite waits for the write lock only when it is asked for at the start.
-        return self._transaction(begin="BEGIN IMMEDIATE")
+        return self._transaction(_BEGIN_WRITING[self.engine.name], self._wal)
 
     def close(self) -> None:
         self.engine.dispose()
 
     @contextmanager
-    def _transaction(self, **options: Any) -> Iterator[Connection]:
+    def _transaction(self, begin: str, wal: Path | None = None) -> Iterator[Connection]:
         try:
-            with self.engine.connect().execution_options(**options) as connection, connection.begin():
+            with self.engine.connect() as connection, ExitStack() as past_the_commit, connection.begin():
+                connection.exec_driver_sql(begin)
+                if wal:
+                    past_the_commit.enter_context(apart_from_checkpoints(wal))
                 yield connection
         except (sa.exc.DBAPIError, sa.exc.TimeoutError) as error:
             passing = isinstance(error, sa.exc.OperationalError | sa.exc.InterfaceError | sa.exc.TimeoutError)
-            if getattr(getattr(error, "orig", None), "sqlstate", None) == _READ_ONLY:
+            cause = getattr(error, "orig", error)
+            if getattr(cause, "sqlstate", None) == _NOT_IN_ENCODING:
+                raise Invalid(
+                    "The database's encoding lacks a character of an id or a name. Move to a database in UTF8.",
+                    code="unstorable_text",
+                ) from None
+            if getattr(cause, "sqlstate", None) == _READ_ONLY:
                 self.engine.dispose()  # after a failover, new connections may find the primary
             elif not passing and not getattr(error, "connection_invalidated", False):
                 raise
-            cause = str(getattr(error, "orig", error)).partition("\n")[0]
             if not self._failing:
-                log("database_unavailable", logging.ERROR, cause=cause)
+                log("database_unavailable", logging.ERROR, cause=str(cause).partition("\n")[0])
             self._failing = True
-            state = "has no disk space left" if "disk" in cause or "space" in cause else "is not available"
-            raise Unavailable(f"The database {state}. Try again shortly; the service's log has the cause.") from error
+            raise _unavailable(cause) from error
         self._failing = False
+
+
+def _unavailable(driver_error: BaseException) -> Unavailable:
+    cure = "Try again shortly; the service's log has the cause."
+    if (
+        getattr(driver_error, "sqlstate", None) == _DISK_FULL
+        or getattr(driver_error, "sqlite_errorcode", None) in _SQLITE_DISK_FULL
+    ):
+        return Unavailable(f"The database has no disk space left. {cure}", code="database_full")
+    return Unavailable(f"The database is not available. {cure}", code="database_unavailable")
+
+
+def patiently(first_use: Callable[[], object]) -> None:
+    """A database that is started with us may be a little late."""
+    deadline = time.monotonic() + _PATIENCE_SECONDS
+    while time.monotonic() < deadline:
+        with suppress(Unavailable):
+            first_use()
+            return
+        time.sleep(0.5)
+    first_use()
 
 
 def insert_if_new(connection: Connection, table: sa.Table) -> sa.Insert:
@@ -96,50 +142,3 @@ def insert_if_new(connection: Connection, table: sa.Table) -> sa.Insert:
 
 def read_clock(connection: Connection) -> float:
     return float(connection.execute(sa.select(now())).scalar_one())
-
-
-# Errors must not carry users' records into the log. Transactions are short, so threads may queue for the pool.
-_ENGINE_OPTIONS: dict[str, Any] = {"hide_parameters": True, "pool_size": 5, "max_overflow": 5, "pool_timeout": 30}
-
-
-def _sqlite_engine(url: sa.URL) -> sa.Engine:
-    path = Path(url.database or "")
-    try:
-        if not path.exists():
-            path.touch(mode=0o600)
-    except OSError as error:
-        raise Invalid(f"Cannot create {path}: {error.strerror}. Check NEURALCB_DATABASE_URL.") from None
-    engine = sa.create_engine(url, connect_args={"timeout": 30}, **_ENGINE_OPTIONS)
-
-    @sa.event.listens_for(engine, "connect")
-    def prepare(connection: sqlite3.Connection, _: object) -> None:
-        connection.isolation_level = None  # the driver must not begin transactions by itself
-        # FULL, because NORMAL can lose a commit when the power fails. secure_delete overwrites erased records.
-        for pragma in ("journal_mode=WAL", "synchronous=FULL", "foreign_keys=ON", "secure_delete=ON"):
-            connection.execute(f"PRAGMA {pragma}")
-
-    @sa.event.listens_for(engine, "begin")
-    def begin(connection: Connection) -> None:
-        connection.exec_driver_sql(connection.get_execution_options().get("begin", "BEGIN"))
-
-    return engine
-
-
-def _postgresql_engine(url: sa.URL) -> sa.Engine:
-    # Without these, a database that vanishes without closing its sockets hangs its callers for minutes.
-    timeouts = {"connect_timeout": 5, "keepalives_idle": 10, "keepalives_interval": 5, "tcp_user_timeout": 20_000}
-    engine = sa.create_engine(
-        url.set(drivername="postgresql+psycopg"),
-        connect_args={name: value for name, value in timeouts.items() if name not in url.query},
-        pool_pre_ping=True,
-        **_ENGINE_OPTIONS,
-    )
-
-    @sa.event.listens_for(engine, "connect")
-    def prepare(connection: Any, _: object) -> None:
-        connection.prepare_threshold = None  # a plan made while a table was small is ruinous once it is large
-        # A process that freezes inside a transaction must not keep a policy locked.
-        connection.execute("SET idle_in_transaction_session_timeout = '30s'")
-        connection.commit()
-
-    return engine

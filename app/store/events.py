@@ -1,10 +1,13 @@
 """Event ids: which records a policy has already, and which uploads hold them."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 
+import polars as pl
 import sqlalchemy as sa
 
-from app.store.database import Connection, Row
+from app.store import bulk
+from app.store.database import Connection
+from app.store.rows import EventRow
 from app.store.tables import events, uploads
 
 # A subquery, so that the planner starts from the ids asked for and not from every event of the uploads.
@@ -14,9 +17,21 @@ _IS_HELD = (
 _COLUMNS = ("policy_id", "upload_id", "event_id", "chunk_id", "digest")
 
 
+def spelled_as_in_format_1(ids: pl.Series, zeros: int = 9) -> pl.Series:
+    """How format 1 stored each id if it came from Parquet, or null where that is no different.
+
+    A UUID lost its hyphens, and a long number of a decimal type gained its `zeros`, of which warehouses use nine.
+    """
+    given = pl.col("id")
+    is_uuid = given.str.contains(r"^[0-9a-fA-F]{8}(-[0-9a-fA-F]{4}){3}-[0-9a-fA-F]{12}$")
+    spelled = pl.when(is_uuid).then(given.str.replace_all("-", "").str.to_lowercase())
+    spelled_too = spelled.when(given.str.contains("^-?[0-9]{16,}$")).then(given + "." + "0" * zeros)
+    return ids.to_frame("id").select(spelled_too).to_series()
+
+
 def find(
     connection: Connection, policy_id: int, event_ids: Sequence[str], *, without_upload: int | None = None
-) -> list[Row]:
+) -> list[EventRow]:
     """Those of the ids that are in the log, each with its record's digest and chunk."""
     if not event_ids:
         return []
@@ -31,24 +46,24 @@ def find(
         for column in (events.c.digest, events.c.chunk_id)
     )
     found = connection.execute(sa.select(asked.c.value.label("event_id"), digest, chunk_id)).all()
-    return [event for event in found if event[2] is not None]
+    return [EventRow(*event) for event in found if event[2] is not None]
 
 
-def hold(connection: Connection, policy_id: int, upload_id: int, held: Iterable[tuple[str, int, int]]) -> None:
+def hold(connection: Connection, policy_id: int, upload_id: int, held: Sequence[tuple[str, int, int]]) -> None:
     """`held` gives each record's event id, chunk and digest."""
-    rows = [(policy_id, upload_id, *event) for event in held]
-    if not rows:
+    if not held:
         return
     # The drivers' own bulk paths are several times faster than SQLAlchemy's.
     if connection.dialect.name == "sqlite":
-        connection.exec_driver_sql(f"INSERT INTO events ({', '.join(_COLUMNS)}) VALUES (?, ?, ?, ?, ?)", rows)
+        insert = f"WITH held AS ({{rows}}) INSERT INTO events ({', '.join(_COLUMNS)}) SELECT ?, ?, * FROM held"
+        bulk.execute(connection, insert, held, policy_id, upload_id)
         return
     statement = f"COPY events ({', '.join(_COLUMNS)}) FROM STDIN"
     driver_error = connection.dialect.loaded_dbapi.Error
     try:
         with connection.connection.cursor() as cursor, cursor.copy(statement) as copy:  # type: ignore[attr-defined]
-            for row in rows:
-                copy.write_row(row)
+            for event in held:
+                copy.write_row((policy_id, upload_id, *event))
     except driver_error as error:
         raise sa.exc.DBAPIError.instance(statement, None, error, driver_error) from error
 

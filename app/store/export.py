@@ -6,9 +6,12 @@ from collections.abc import Iterator
 import polars as pl
 
 from app.store import chunks, policies
-from app.store.database import Database, Row
+from app.store.database import Database
+from app.store.rows import ChunkRow
+from neuralcb.records.chunked_log import read_runs
+from neuralcb.records.record_table import RECORD_FIELDS, context_json, outcomes_json
 
-_JSON_COLUMNS = ("context", "action_features", "actions")
+_JSON_COLUMNS = ("context", "action_features", "actions", "outcomes")
 
 
 def export(database: Database, name: str, limit: int | None = None) -> Iterator[bytes]:
@@ -18,8 +21,8 @@ def export(database: Database, name: str, limit: int | None = None) -> Iterator[
     return _stream(database, listed, sum(chunk.records for chunk in listed) if limit is None else limit)
 
 
-def _stream(database: Database, listed: list[Row], wanted: int) -> Iterator[bytes]:
-    for records in chunks.fetch_runs(database, listed):
+def _stream(database: Database, listed: list[ChunkRow], wanted: int) -> Iterator[bytes]:
+    for records in read_runs(chunks.as_log(database, listed)):
         yield _lines(records.head(wanted))
         wanted -= len(records)
         if wanted <= 0:
@@ -27,18 +30,13 @@ def _stream(database: Database, listed: list[Row], wanted: int) -> Iterator[byte
 
 
 def _lines(records: pl.DataFrame) -> bytes:
-    timestamp = pl.col("timestamp").dt.to_string("%Y-%m-%dT%H:%M:%S%.fZ")
+    records = records.with_columns(
+        context=context_json(records),
+        outcomes=outcomes_json(records),
+        timestamp=chunks.TIME.dt.to_string("%Y-%m-%dT%H:%M:%S%.fZ"),
+    )
     # A null makes its whole member null, and so leaves the member out.
-    members = [
-        _member("context", pl.col("context")),
-        _member("action", pl.col("action")),
-        _member("reward", pl.col("reward")),
-        _member("propensity", pl.col("propensity")),
-        _member("event_id", pl.col("event_id")),
-        _member("timestamp", timestamp),
-        _member("action_features", pl.col("action_features")),
-        _member("actions", pl.col("actions")),
-    ]
+    members = [_member(name, pl.col(name)) for name in RECORD_FIELDS]
     line = pl.concat_str(pl.lit("{"), pl.concat_str(members, separator=",", ignore_nulls=True), pl.lit("}"))
     file = io.BytesIO()
     records.select(line).write_csv(file, include_header=False, quote_style="never")

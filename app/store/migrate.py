@@ -1,6 +1,5 @@
 """Bring a database up to this version's schema."""
 
-import time
 from pathlib import Path
 
 import alembic.command
@@ -8,31 +7,31 @@ import alembic.config
 import alembic.util
 import sqlalchemy as sa
 
-from app.errors import Conflict, Invalid, Unavailable
-from app.store.database import Connection, Database
+from app.store.database import Connection, Database, patiently
+from neuralcb.errors import Conflict, Invalid
 
 _ADVISORY_LOCK = 0x4E4C4342  # "NLCB"
-_PATIENCE_SECONDS = 10  # a database that is started with us may be a little late
 
 
 def migrate(database: Database) -> None:
     """Safe to call from many processes at once: one migrates, and the others wait and find nothing to do."""
-    deadline = time.monotonic() + _PATIENCE_SECONDS
-    while True:
-        try:
-            with database.write() as connection:
-                if connection.dialect.name == "postgresql":
-                    connection.execute(sa.select(sa.func.pg_advisory_xact_lock(_ADVISORY_LOCK)))
-                alembic.command.upgrade(alembic_config(connection), "head")
-            return
-        except Unavailable:
-            if time.monotonic() > deadline:
-                raise
-            time.sleep(0.5)
-        except alembic.util.CommandError as error:
-            raise Conflict(f"A newer NeuraLCB, or another program, wrote this database ({error}). Upgrade.") from None
-        except sa.exc.DatabaseError as error:
-            raise Invalid(f"The database cannot be set up: {error.orig}. Check NEURALCB_DATABASE_URL.") from None
+    try:
+        patiently(lambda: _upgrade(database))
+    except alembic.util.CommandError as error:
+        raise Conflict(
+            f"A newer NeuraLCB, or another program, wrote this database ({error}). Upgrade.", code="newer_database"
+        ) from None
+    except sa.exc.DatabaseError as error:
+        raise Invalid(
+            f"The database cannot be set up: {error.orig}. Check NEURALCB_DATABASE_URL.", code="bad_database_url"
+        ) from None
+
+
+def _upgrade(database: Database) -> None:
+    with database.write() as connection:
+        if connection.dialect.name == "postgresql":
+            connection.execute(sa.select(sa.func.pg_advisory_xact_lock(_ADVISORY_LOCK)))
+        alembic.command.upgrade(alembic_config(connection), "head")
 
 
 def alembic_config(connection: Connection) -> alembic.config.Config:

@@ -44,6 +44,8 @@ policies = sa.Table(
     _counter("removals"),
     # Training.
     _counter("generation"),  # raised by removals and learning settings; a run of an older one cannot publish
+    sa.Column("erasures", sa.BigInteger, nullable=False, server_default="0"),  # how often one raised `generation`
+    sa.Column("restarts", sa.BigInteger, nullable=False, server_default="0"),  # runs in a row that erasures came upon
     _counter("refits_asked"),
     _counter("trained_records"),
     sa.Column("due_at", sa.Double),  # when the next run is owed
@@ -58,7 +60,11 @@ policies = sa.Table(
     sa.Column("latest_version", sa.Integer),
     sa.Column("promoted_version", sa.Integer),
     sa.Column("pinned_version", sa.Integer),
-    _counter("proof_looks"),  # how often `proven` has been asked
+    # How often `proven` has been asked since the last promotion: in how many rounds, and how often in the latest.
+    sa.Column("proof_rounds", sa.BigInteger, nullable=False, server_default="0"),
+    _counter("proof_looks"),
+    sa.Column("proof_sequence", sa.BigInteger, nullable=False, server_default="0"),  # where that round began
+    sa.Column("trial_id", sa.BigInteger),  # the one that is running
     sqlite_autoincrement=True,
 )
 
@@ -90,10 +96,27 @@ uploads = sa.Table(
     sa.Column("flat_columns", _Json),
     sa.Column("answer", _Json),
     sa.Column("remarks", _Json),  # the answer's errors and warnings, which quote the file, and so go with an erasure
+    sa.Column("skipped", _Json),  # how many bad records each action had; null if there were none
+    sa.Column("file_name", sa.Text),
+    sa.Column("columns", _Json),  # the choices that it was read with; null for an upload of format 1
+    sa.Column("column_changes", _Json),  # what it did to the policy's `columns`, so that this can be undone
     sa.UniqueConstraint("policy_id", "idempotency_key"),
     sa.Index(None, "policy_id", "position"),
+    sa.Index(None, "policy_id", "state", "position"),  # live traffic adds `tracked` ones by the thousand
     sa.Index(None, "policy_id", "body_bytes"),
     sqlite_autoincrement=True,
+)
+
+# Hashes of some rows of each recent upload, by which a later file is known to hold them again.
+sketches = sa.Table(
+    "sketches",
+    metadata,
+    sa.Column("upload_id", sa.ForeignKey("uploads.id", ondelete="CASCADE"), primary_key=True),
+    _policy_id(),
+    sa.Column("position", sa.BigInteger, nullable=False),  # the upload's
+    sa.Column("has_ids", sa.Boolean, nullable=False),  # whether all its records have event ids
+    sa.Column("content", sa.LargeBinary, nullable=False),
+    sa.Index(None, "policy_id", "position"),
 )
 
 # Records are kept some thousand at a time, as Parquet.
@@ -108,6 +131,9 @@ chunks = sa.Table(
     sa.Column("span", sa.Integer, nullable=False),  # sequence numbers used; more than `records` after a removal
     sa.Column("records", sa.Integer, nullable=False),
     sa.Column("oldest_timestamp", sa.Double, nullable=False),
+    # So that a run can split a log without reading it. The first is the sum of the weights less `records`.
+    sa.Column("extra_weight", sa.BigInteger, nullable=False, server_default="0"),
+    sa.Column("has_units", sa.Boolean, nullable=False, server_default=sa.false()),
     sa.Index(None, "policy_id", "first_sequence"),
     sqlite_autoincrement=True,
 )
@@ -148,6 +174,7 @@ models = sa.Table(
     sa.Column("held_back", sa.Text),  # why it did not go live
     sa.Column("saw_removed", sa.Boolean, nullable=False, default=False),
     sa.Column("saw_erased", sa.Boolean, nullable=False, default=False),
+    sa.Column("change", _Json),  # see changes.py; null while the log is of one period
     sa.Column("went_live_at", sa.Double),
     sa.UniqueConstraint("policy_id", "version"),
     sqlite_autoincrement=True,
@@ -183,9 +210,66 @@ decisions = sa.Table(
     sa.Column("reward", sa.Double),
     sa.Column("answer", _Json, nullable=False),
     sa.Column("record", _Json),  # without the reward; null once closed
-    sa.Index(None, "state", "due_at"),
-    sa.Index(None, "policy_id", "closes_at"),
+    sa.Column("outcomes", sa.Text),  # JSON in one spelling, so that a repeated reward is told by comparing it
+    sa.Column("trial_id", sa.BigInteger),  # that of the settings which it was decided by
+    sa.Column("has_baseline", sa.Boolean),  # without one, it is in neither group of the trial
+    sa.Index(None, "policy_id", "state", "due_at"),
     sa.Index(None, "policy_id", "decided_at"),
+)
+
+# One that its policy no longer names has ended, and is swept away.
+trials = sa.Table(
+    "trials",
+    metadata,
+    _id(),
+    _policy_id(),
+    sa.Column("since", sa.Double, nullable=False),
+    sa.Column("control_share", sa.Double, nullable=False),
+    sa.Column("counted_until", sa.Double),  # when the newest decision that counts was made
+    sa.Column("is_behind", sa.Boolean, nullable=False, default=False),  # whether the worker may find more to count
+    sa.Column("sums", sa.Text),  # as TrialSums writes them
+    sa.Index(None, "policy_id"),
+    sqlite_autoincrement=True,
+)
+
+
+def _trial_id() -> sa.Column[Any]:
+    return sa.Column("trial_id", sa.ForeignKey("trials.id", ondelete="CASCADE"), primary_key=True)
+
+
+# A trial's closed decisions. They outlast their rows in `decisions`, so that an erasure can take them out of the sums.
+trial_decisions = sa.Table(
+    "trial_decisions",
+    metadata,
+    _trial_id(),
+    sa.Column("event_id", sa.Text, primary_key=True),
+    sa.Column("decided_at", sa.Double, nullable=False),
+    sa.Column("unit", sa.BigInteger),  # a hash
+    sa.Column("is_control", sa.Boolean, nullable=False),
+    sa.Column("reward", sa.Double),  # null if it closed unanswered
+    sa.Column("outcomes", sa.Text),
+    sa.Column("is_counted", sa.Boolean, nullable=False),
+    sa.Index(None, "trial_id", "is_counted", "decided_at"),
+    sqlite_with_rowid=False,
+)
+
+trial_units = sa.Table(
+    "trial_units",
+    metadata,
+    _trial_id(),
+    sa.Column("unit", sa.BigInteger, primary_key=True),
+    sa.Column("totals", sa.Text, nullable=False),  # of its counted decisions: a Unit, as JSON
+    sqlite_with_rowid=False,
+)
+
+# How many tracked decisions closed without making a record. It outlasts their own rows.
+unanswered = sa.Table(
+    "unanswered",
+    metadata,
+    _policy_id(primary_key=True),
+    sa.Column("day", sa.Integer, primary_key=True),  # of the decisions, since 1970, so that erasing by age finds them
+    sa.Column("action", sa.Text, primary_key=True),
+    sa.Column("decisions", sa.BigInteger, nullable=False),
 )
 
 api_keys = sa.Table(

@@ -5,20 +5,26 @@ from typing import Any
 
 import sqlalchemy as sa
 
-from app.errors import Conflict, NotFound
-from app.store import policies
-from app.store.database import Connection, Database, Row, now
+from app.store import policies, rows, tables
+from app.store.database import Connection, Database, now
+from app.store.rows import CheckpointRow, PolicyRow, VersionRow
 from app.store.tables import checkpoints, model_files, models
+from neuralcb.errors import Conflict, NotFound
 
 KEPT_NEWEST = 20
 KEPT_ONCE_LIVE = 10
+
+_VERSION = rows.select(VersionRow, models)
+_WITH_REPORT = _VERSION.add_columns(model_files.c.report).join(model_files)
 
 
 class DamagedModel(Conflict):
     def __init__(self, version: int) -> None:
         super().__init__(
             f"Model version {version} is damaged, or was written by a newer NeuraLCB. "
-            "Pin another version, or train a new one with POST /policies/{name}/train."
+            "Pin another version, or train a new one with POST /policies/{name}/train.",
+            code="damaged_model",
+            version=version,
         )
 
 
@@ -26,36 +32,56 @@ def _is(policy_id: int, version: int) -> sa.ColumnElement[bool]:
     return (models.c.policy_id == policy_id) & (models.c.version == version)
 
 
-def _one(connection: Connection, policy_id: int, version: int, *columns: Any) -> Row:
-    row = connection.execute(sa.select(*columns).select_from(models.join(model_files)).where(_is(policy_id, version)))
-    if found := row.first():
-        return found
-    raise NotFound(
-        f"The policy has no model version {version}. GET /policies/{{name}}/models lists those that are kept."
+def _unknown_version(version: int) -> NotFound:
+    return NotFound(
+        f"The policy has no model version {version}. GET /policies/{{name}}/models lists those that are kept.",
+        code="unknown_version",
+        version=version,
     )
 
 
-def get(connection: Connection, policy_id: int, version: int) -> Row:
-    return _one(connection, policy_id, version, models)
+def get(connection: Connection, policy_id: int, version: int) -> VersionRow:
+    if row := connection.execute(_VERSION.where(_is(policy_id, version))).first():
+        return VersionRow(*row)
+    raise _unknown_version(version)
 
 
-def get_with_report(connection: Connection, policy_id: int, version: int) -> Row:
-    return _one(connection, policy_id, version, models, model_files.c.report)
+def find(connection: Connection, policy_id: int, version: int | None) -> VersionRow | None:
+    """None also for one that was purged with the records that it learned from."""
+    row = connection.execute(_VERSION.where(_is(policy_id, version))).first() if version else None
+    return VersionRow(*row) if row else None
+
+
+def get_with_report(connection: Connection, policy_id: int, version: int) -> tuple[VersionRow, dict[str, Any]]:
+    if row := connection.execute(_WITH_REPORT.where(_is(policy_id, version))).first():
+        return VersionRow(*row[:-1]), row.report
+    raise _unknown_version(version)
 
 
 def content(connection: Connection, policy_id: int, version: int) -> bytes:
-    file = _one(connection, policy_id, version, model_files.c.content, model_files.c.sha256)
+    query = sa.select(model_files.c.content, model_files.c.sha256).join(models).where(_is(policy_id, version))
+    if (file := connection.execute(query).first()) is None:
+        raise _unknown_version(version)
     if hashlib.sha256(file.content).hexdigest() != file.sha256:
         raise DamagedModel(version)
     return bytes(file.content)
 
 
-def page(connection: Connection, policy_id: int, *, below: int | None, limit: int) -> list[Row]:
+def page(
+    connection: Connection, policy_id: int, *, below: int | None, limit: int
+) -> list[tuple[VersionRow, dict[str, Any]]]:
     """Newest first, with reports."""
-    query = sa.select(models, model_files.c.report).join(model_files).where(models.c.policy_id == policy_id)
+    query = _WITH_REPORT.where(models.c.policy_id == policy_id).order_by(models.c.version.desc()).limit(limit)
     if below is not None:
         query = query.where(models.c.version < below)
-    return list(connection.execute(query.order_by(models.c.version.desc()).limit(limit)))
+    return [(VersionRow(*row[:-1]), row.report) for row in connection.execute(query)]
+
+
+def live_created_at(connection: Connection) -> dict[int, float]:
+    """When each live version was trained, by its policy's id."""
+    query = sa.select(models.c.policy_id, models.c.created_at).join(tables.policies)
+    live = connection.execute(query.where(models.c.version == policies.LIVE_VERSION))
+    return dict(live.all())
 
 
 def once_live(connection: Connection, policy_id: int) -> list[int]:
@@ -64,7 +90,7 @@ def once_live(connection: Connection, policy_id: int) -> list[int]:
     return list(connection.scalars(query.order_by(models.c.went_live_at.desc(), models.c.version.desc())))
 
 
-def add(connection: Connection, policy: Row, file: bytes, report: dict[str, Any], **facts: Any) -> int:
+def add(connection: Connection, policy: PolicyRow, file: bytes, report: dict[str, Any], **facts: Any) -> int:
     """Store the next version of a locked policy."""
     version: int = (policy.latest_version or 0) + 1
     new = models.insert().values(policy_id=policy.id, version=version, created_at=now(), **facts)
@@ -84,7 +110,7 @@ def set_live(connection: Connection, policy_id: int, **versions: int | None) -> 
     prune(connection, policy)
 
 
-def prune(connection: Connection, policy: Row) -> None:
+def prune(connection: Connection, policy: PolicyRow) -> None:
     in_use = [version for version in (policy.pinned_version, policy.promoted_version) if version]
     is_old = (models.c.version <= (policy.latest_version or 0) - KEPT_NEWEST) & models.c.version.not_in(
         once_live(connection, policy.id)[:KEPT_ONCE_LIVE]
@@ -111,8 +137,11 @@ def unpin(database: Database, name: str) -> None:
         set_live(connection, policy.id, pinned_version=None, promoted_version=promoted)
 
 
-def read_checkpoint(connection: Connection, policy_id: int) -> Row | None:
-    return connection.execute(sa.select(checkpoints).where(checkpoints.c.policy_id == policy_id)).first()
+def read_checkpoint(connection: Connection, policy_id: int) -> CheckpointRow | None:
+    row = connection.execute(
+        rows.select(CheckpointRow, checkpoints).where(checkpoints.c.policy_id == policy_id)
+    ).first()
+    return CheckpointRow(*row) if row else None
 
 
 def write_checkpoint(connection: Connection, policy_id: int, cursor: dict[str, Any], checkpoint: bytes) -> None:

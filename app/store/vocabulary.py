@@ -49,7 +49,7 @@ def recount_actions(database: Database, policy_id: int) -> None:
     with database.read() as connection:
         listed, gone = chunks.in_log(connection, policy_id), set(read(connection, policy_id).actions)
     for chunk in listed:
-        gone.difference_update(chunks.fetch(database, chunk, ["action"])["action"].unique())
+        gone.difference_update(chunks.fetch(database, chunk)["action"].unique())
     with database.write() as connection:
         policies.lock(connection, policy_id)
         known = read(connection, policy_id)

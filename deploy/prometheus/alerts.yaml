@@ -82,3 +82,24 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: "Over a fifth of the decisions of {{ $labels.policy }} carry warnings. A caller may have renamed a feature."
+
+      - alert: NeuralcbDrift
+        expr: max by (policy) (neuralcb_drift) == 1
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: "The newest records of {{ $labels.policy }} contradict the older ones. Its status says since when."
+
+      - alert: NeuralcbModelLosing
+        expr: max by (policy) (neuralcb_trial_losing) == 1
+        for: 5m
+        labels: {severity: critical}
+        annotations:
+          summary: "The model of {{ $labels.policy }} earns less than its control group. Pin another version, or raise control_share."
+
+      - alert: NeuralcbTrialMismatched
+        expr: max by (policy) (neuralcb_trial_mismatched) == 1
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: "The groups of the trial of {{ $labels.policy }} do not fit its share. A caller may track only some decisions."

@@ -1,15 +1,15 @@
 import re
 import socket
 
-import httpx
 import pytest
 
-from tests.support.processes import Server, ok, refusal, run
+from tests.support.processes import Server, ok, plain_client, refusal, run
 from tests.support.waiting import eventually
 
 KEY = "the operator's key"
 DECIDING = {"POST /decide", "POST /decide/batch", "POST /rewards"}
 WRITING = {"POST /logs", "POST /train", "POST /rewards", "DELETE /uploads/{upload_id}", "GET ", "GET /uploads"}
+WRITING.add("POST /catch-up")
 
 
 @pytest.fixture(scope="module")
@@ -19,7 +19,7 @@ def guarded(tmp_path_factory):
 
 
 def client(server, key=None):
-    return httpx.Client(base_url=server.url, headers={"Authorization": f"Bearer {key}"} if key else {}, trust_env=False)
+    return plain_client(server.url, {"Authorization": f"Bearer {key}"} if key else {})
 
 
 def new_key(server, name, *flags):
@@ -67,7 +67,7 @@ def test_a_role_opens_its_routes_and_no_others(guarded, role):
     expected = {
         "decide": DECIDING,
         "write": WRITING,
-        "read": {name for name in every if name.startswith("GET")},
+        "read": {name for name in every if name.startswith("GET")} | {"POST /compare", "POST /catch-up"},
         "admin": every,
     }
     assert {name for method, path, name in routes if http.request(method, path).status_code != 403} == expected[role]

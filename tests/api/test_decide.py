@@ -5,8 +5,8 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from app import limits
-from app.serving.requests import Decision
+from neuralcb import limits
+from neuralcb.answers import Decision
 from tests.support.processes import ok, refusal
 from tests.support.records import PHONE, SHOP, mixed, repeated, two_places
 from tests.support.waiting import eventually
@@ -19,7 +19,7 @@ def places(server):
 
 def test_a_decision_has_the_documented_shape(places):
     answer = places.decide(SHOP, top=2, event_id=17)
-    assert answer == Decision.model_validate(answer).model_dump()
+    assert answer == Decision.model_validate(answer, extra="forbid").model_dump(exclude_unset=True)
     assert (answer["action"], answer["reason"], answer["probability"]) == ("gift", "lower_bound", 1)
     assert (answer["event_id"], answer["model_version"], answer["warnings"]) == ("17", 1, [])
     assert [ranked["action"] for ranked in answer["ranking"]] == ["gift", "letter"]
@@ -118,7 +118,7 @@ def test_other_refusals(server, places):
     ranking_all = {"requests": [{"context": {}}] * 1_000, "actions": list(range(600)), "top": 600}
     assert "lower `top`" in refusal(places.post("/decide/batch", json=ranking_all), 422)
     too_many = [{"context": {}}] * (limits.BATCH_ITEMS + 1)
-    assert "10000" in refusal(places.post("/decide/batch", json={"requests": too_many}), 422)
+    assert "10,000" in refusal(places.post("/decide/batch", json={"requests": too_many}), 422)
 
 
 def test_the_baseline_stands_in_where_there_is_no_evidence(server):
@@ -181,3 +181,12 @@ def test_the_root_routes_are_the_default_policy(server):
     assert (
         ok(server.http.post("/rewards", json={"event_id": event_id, "reward": 1}))["items"][0]["status"] == "accepted"
     )
+
+
+def test_a_model_without_effects_refuses_versus_and_no_other_request(server):
+    policy = server.policy(algorithm="neuralcb_paper").learn(two_places(40))
+    bodies = [{"context": SHOP, "versus": "gift"}, {"context": SHOP}] * 10
+    with ThreadPoolExecutor(8) as pool:
+        replies = list(pool.map(lambda body: policy.post("/decide", json=body), bodies))
+    assert [reply.json().get("code") for reply in replies] == ["no_effects", None] * 10
+    assert "versus" in refusal(policy.post("/decide/batch", json={"requests": bodies[1:2], "versus": "gift"}), 422)

@@ -38,6 +38,7 @@ def test_put_replaces_and_patch_merges(server):
         {"bata": None},
         {"beta": -1},
         {"holdout": 1},
+        {"judge_on": "some"},
         {"algorithm": "magic"},
         {"columns": {"acton": "a"}},
         [],
@@ -133,3 +134,27 @@ def test_wrong_routes_are_problems(server):
     refusal(server.http.get("/policies/x/decide"), 405)
     assert "escaped" in refusal(server.http.delete(f"/policies/{server.policy(seed=0).name}%2Fpin"), 422)
     assert "takes cursor, limit" in refusal(server.http.get("/policies?page=2"), 422)
+
+
+@pytest.mark.parametrize(
+    ("before", "method", "sent", "after"),
+    [
+        ({"holdout": 0.3}, "PUT", {}, ("all", 0.15)),
+        ({}, "PUT", {"holdout": 0.15}, ("holdout", 0.15)),
+        ({}, "PUT", {"holdout": 0.15, "judge_on": "all"}, ("all", 0.15)),
+        ({}, "PUT", {"holdout": 0, "judge_on": "all"}, ("holdout", 0)),
+        ({}, "PATCH", {"seed": 1}, ("all", 0.15)),
+        ({}, "PATCH", {"holdout": "0.15"}, ("holdout", 0.15)),
+        ({}, "PATCH", {"judge_on": "holdout"}, ("holdout", 0.15)),
+        ({"holdout": 0.15}, "PATCH", {"seed": 1}, ("holdout", 0.15)),
+        ({"holdout": 0.3}, "PATCH", {"judge_on": "holdout"}, ("holdout", 0.3)),
+        ({"holdout": 0.3}, "PATCH", {"holdout": None}, ("all", 0.15)),
+        ({"holdout": 0.3}, "PATCH", {"holdout": None, "judge_on": "holdout"}, ("holdout", 0.15)),
+        ({"holdout": 0.3}, "PATCH", {"judge_on": "all"}, ("all", 0.15)),
+        ({"holdout": 0.3}, "PATCH", {"judge_on": None}, ("all", 0.15)),
+    ],
+    ids=str,
+)
+def test_setting_a_holdout_chooses_how_models_are_judged(server, before, method, sent, after):
+    settings = ok(server.policy(seed=0, **before).request(method, json=sent))["settings"]
+    assert (settings["judge_on"], settings["holdout"]) == after

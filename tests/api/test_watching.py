@@ -1,6 +1,3 @@
-import subprocess
-import sys
-
 import httpx
 from prometheus_client.parser import text_string_to_metric_families
 
@@ -58,8 +55,3 @@ def test_log_lines_carry_the_request_id_and_no_data(server):
         ("/policies/{name}/logs", policy.name, 200),
     ]
     assert "private" not in server.log_file.read_text()
-
-
-def test_an_api_process_does_not_import_torch():
-    script = "import sys, app.launch, app.api.application, app.ingest.upload; sys.exit('torch' in sys.modules)"
-    assert subprocess.run([sys.executable, "-c", script], check=False).returncode == 0

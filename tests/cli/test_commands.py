@@ -7,7 +7,6 @@ from pathlib import Path
 import pytest
 import typer
 
-from app.cli.failures import in_flags
 from app.cli.main import program
 from tests.support.records import SHOP, repeated, two_places, with_ids
 
@@ -22,6 +21,14 @@ def write_log(count=200, name="log.csv"):
 
 def has_row(text, *cells):
     return any(re.split(r"\s{2,}", line.strip())[: len(cells)] == list(cells) for line in text.splitlines())
+
+
+def test_a_reward_left_out_as_an_error_is_shown_even_without_a_verdict(command, policy):
+    with Path(write_log(90)).open("a") as log:
+        log.write("shop,gift,999999999,9\n")
+    ran = command("upload", "log.csv", "--policy", policy.name, *COLUMNS, "--ignore", "spend", "--wait")
+    assert "No verdict on version 1" in ran.out
+    assert "Warning: Training left out 1 record whose reward, 999999999," in ran.out
 
 
 def test_upload_train_read_the_verdict_and_roll_back(command, policy):
@@ -52,6 +59,19 @@ def test_a_dry_run_shows_the_columns_and_stores_nothing(command, policy):
     assert policy.request("GET").status_code == 404
 
 
+def test_a_dry_run_says_what_training_would_ignore(command, policy):
+    rows = "".join(f"C{row},2024-01-{row % 28 + 1:02},${row},a,1\n" for row in range(50))
+    Path("log.csv").write_text("Customer,joined,fee,action,reward\n" + rows)
+    out = command("upload", "log.csv", "-p", policy.name, "--dry-run").out
+    assert has_row(out, "Customer", "context", "ignore")
+    assert re.search("joined.*timestamp=COLUMN", out)
+
+
+def test_a_setting_can_ignore_a_name_with_a_comma(command, policy):
+    command("settings", "-p", policy.name, "--create", 'columns.ignore=a, "Basket (EUR, net)"')
+    assert policy.status()["settings"]["columns"]["ignore"] == ["a", "Basket (EUR, net)"]
+
+
 def test_each_cure_is_a_flag_that_works(command, policy):
     upload = ("upload", write_log(), "-p", policy.name)
     assert "--action COLUMN" in command(*upload).err
@@ -71,10 +91,18 @@ def test_each_cure_is_a_flag_that_works(command, policy):
     assert policy.status()["records"] == 401
 
 
-def test_quoted_text_is_not_taken_for_a_cure():
-    assert in_flags("The file's 'x action=buy' is bad; add decimal=comma.") == (
-        "The file's 'x action=buy' is bad; add --decimal comma."
-    )
+def test_users_text_is_not_taken_for_a_cure(command, policy):
+    Path("log.csv").write_text("place,action,reward\nshop,gift,repeat=true\n")
+    told = command("upload", "log.csv", "-p", policy.name).err
+    assert "'repeat=true'" in told
+    assert told.splitlines()[-1] == "On the command line, add --on-error skip."
+
+
+def test_a_cure_names_a_command_and_not_a_route(command, server, policy):
+    assert "`neuralcb status` lists" in command("models", "-p", policy.name).err
+    server.policy(policy.name, seed=1)
+    assert "no model version 7. `neuralcb models` lists" in command("pin", 7, "-p", policy.name).err
+    assert "no upload '7'. `neuralcb uploads` lists" in command("take-back", 7, "-p", policy.name, "--yes").err
 
 
 def test_users_text_is_shown_and_not_obeyed(command, policy):
@@ -129,6 +157,46 @@ class Typed(io.StringIO):
         return True
 
 
+def test_a_terminal_is_asked_before_a_doubtful_upload_and_a_script_is_warned(command, policy, monkeypatch):
+    def upload(*flags, typed=None):
+        with monkeypatch.context() as patch:
+            if typed is not None:
+                patch.setattr(sys, "stdin", Typed(typed))
+                patch.setattr(sys.stderr, "isatty", lambda: True)
+            return command("upload", name, "-p", policy.name, *flags), policy.status()["records"]
+
+    name = "Zoë's \x1b[2J log.csv"
+    Path(name).write_text("x,action,visit,spend\n" + "".join(f"{x},a,1,5\n" for x in range(20)) + "3,a,much,5\n")
+    assert upload("--reward", "visit", "--ignore", "spend", "--on-error", "skip", typed="")[1] == 20
+    ran, records = upload("--on-error", "skip", typed="n\nn\n")
+    assert (ran.code, records, "holds 100% of this file's rows" in ran.err) == (1, 20, True)
+    assert upload("--on-error", "skip", typed="y\n")[1] == 20
+    listed = command("uploads", "-p", policy.name).out.splitlines()[-1]
+    assert re.split(r"\s{2,}", listed.strip())[-3:] == ["Zoë's [2J log.csv", "reward=visit; ignore=spend", "22"]
+    assert upload("--on-error", "skip", typed="n\ny\n")[1] == 40
+    ran, records = upload("--reward", "spend", "--ignore", "visit", typed="n\n")
+    assert (ran.code, records, "same measure?" in ran.err) == (1, 40, True)
+    assert upload("--reward", "spend", "--ignore", "visit", typed="y\n")[1] == 61
+    ran, records = upload()
+    assert (records, "Warning: Upload" in ran.err) == (82, True)
+    assert "--replaces" in upload("--on-doubt", "fail")[0].err
+
+
+@pytest.mark.parametrize(
+    ("sent", "name"),
+    [
+        ({"files": {"file": ("C:\\logs\\día 1.csv", b"action,reward\na,1\n")}}, "día 1.csv"),
+        ({"headers": {"Content-Disposition": 'attachment; filename="../día;1.csv"'.encode()}}, "día;1.csv"),
+        ({"headers": {"Content-Disposition": "attachment; filename*=UTF-8''a%00%0A%E2%80%AE.csv"}}, "a.csv"),
+        ({"headers": {"Content-Disposition": "attachment; filename*=nonsense''" + "x" * 999}}, "x" * 256),
+        ({"headers": {"Content-Disposition": "attachment; filename*=a; filename*0=b"}}, None),
+    ],
+)
+def test_a_file_name_is_kept_as_plain_text(policy, sent, name):
+    policy.post("/logs", **({} if "files" in sent else {"content": b"action,reward\na,1\n"}), **sent)
+    assert policy.get("/uploads")["items"][0]["file_name"] == name
+
+
 def test_rewards_are_reported_alone_or_from_a_file(command, server, policy):
     server.policy(policy.name, baseline_action="none")
     for event_id in ("007", "b"):
@@ -143,11 +211,12 @@ def test_rewards_are_reported_alone_or_from_a_file(command, server, policy):
     assert has_row(ran.err, "c", "unknown")
 
 
-def test_the_manual_covers_every_command_and_flag():
-    manual = (Path(__file__).parents[2] / "docs/commands.md").read_text()
+def test_the_manual_names_every_command_and_help_explains_every_flag():
+    manual = (Path(__file__).parents[2] / "docs/reference.md").read_text().partition("\n## Commands\n")[2]
     commands = dict(typer.main.get_command(program).commands)
     commands |= {f"keys {name}": each for name, each in commands.pop("keys").commands.items()}
     for name, each in commands.items():
-        assert re.search(rf"(`|neuralcb ){name}\b", manual), name
-        for flag in (flag for parameter in each.params for flag in parameter.opts if flag.startswith("--")):
-            assert flag in manual, f"{name} {flag}"
+        assert f"`{name}`" in manual.partition("\n## ")[0], name
+        assert each.help, name
+        for parameter in each.params:
+            assert parameter.help or parameter.opts == ["--help"], f"{name} {parameter.name}"

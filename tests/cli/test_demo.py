@@ -1,5 +1,4 @@
 import contextlib
-import random
 import re
 import shlex
 import signal
@@ -11,7 +10,8 @@ import httpx
 import pytest
 
 from app.cli.demo import campaign
-from app.cli.demo.story import Outcome, judgement
+from app.cli.demo.story import conclusion
+from neuralcb.answers import Interval
 from tests.support.processes import Process, run
 from tests.support.waiting import eventually, free_port
 
@@ -39,11 +39,13 @@ def test_the_demo_tells_its_story_serves_and_leaves_nothing(tmp_path):
     with Process(tmp_path, "demo", "--port", str(port), **own_settings) as demo:
         eventually(lambda: "Ctrl-C" in demo.log_file.read_text() or demo.process.poll() is not None, seconds=300)
         story = demo.log_file.read_text()
-        assert "The greedy model was fooled" in story
-        assert re.search(r"NeuraLCB was not fooled.*% more than the old rule", " ".join(story.split()))
+        prose = " ".join(story.split())
+        assert "The model is better than the logged decisions" in prose
+        assert "the model within the limits raises the reward" in prose
+        assert re.search(r"The gain is proven.*which the interval holds", prose)
         assert f"Dashboard: http://127.0.0.1:{port}/\n" in story
         _, url, _, body = shlex.split(re.search("^curl .*", story, re.MULTILINE)[0])
-        assert httpx.post(url, content=body, trust_env=False).json()["action"] in campaign.EVERYDAY_OFFERS
+        assert httpx.post(url, content=body, trust_env=False).json()["action"] in {"none", "shipping", "coupon"}
 
         demo.process.terminate()  # the demo alone, which must stop the rest
         assert_stopped_cleanly(demo)
@@ -63,19 +65,26 @@ def test_a_port_in_use_is_left_alone():
 
 
 def test_the_true_values_are_those_of_the_simulated_log():
-    log = campaign.draw_log(random.Random(0))
-    customers = campaign.draw_customers(3000, random.Random(1))
-    assert fmean(record["reward"] for record in log) == pytest.approx(campaign.old_rule_value(customers), rel=0.08)
-    assert sum(campaign.old_rule(customers[0]).values()) == pytest.approx(1)
+    log = campaign.past_log()
+    for offer in ("none", "shipping", "coupon"):
+        records = [record for record in log if record["offer"] == offer]
+        true = fmean(campaign.true_spend(campaign.customer(record["customer_id"]), offer) for record in records)
+        assert fmean(record["spend"] for record in records) == pytest.approx(true, rel=0.08)
+
+
+def test_the_budget_is_what_the_old_rule_spends():
+    spent = sum(campaign.COSTS[campaign.old_offer(who)] for who in campaign.customers_of(week=1))
+    assert spent == pytest.approx(campaign.BUDGET, rel=0.05)
 
 
 @pytest.mark.parametrize(
-    ("outcome", "words"),
+    ("verdict", "gain", "words"),
     [
-        (Outcome(promised=12, true=5, rare_share=0.6), "was fooled.* 50% less than"),
-        (Outcome(promised=13, true=12, rare_share=0), "was not fooled.* 20% more than"),
-        (Outcome(promised=10, true=10, rare_share=0.6), "was not fooled.* about the same as"),
+        ("better", Interval(estimate=2, low=1, high=3), "gain is proven.* holds"),
+        ("unclear", Interval(estimate=0, low=-1, high=1), "Nothing is proven.* misses"),
+        ("worse", Interval(estimate=-2, low=-3, high=-1), "shown to lose.* misses"),
+        ("not_identifiable", None, r"Nothing is proven.* \$2.50 a customer.$"),
     ],
 )
-def test_the_words_follow_the_figures(outcome, words):
-    assert re.search(words, judgement("It", outcome, old_rule=10))
+def test_the_words_follow_the_figures(verdict, gain, words):
+    assert re.search(words, conclusion(verdict, gain, true_gain=2.5))

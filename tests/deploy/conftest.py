@@ -4,7 +4,7 @@ import pytest
 import typer.main
 
 from app.cli.main import program
-from app.config import Config
+from app.runtime.config import Config
 from tests.deploy.deployment import image_entrypoint, image_environment
 
 

@@ -5,8 +5,8 @@ import os
 import threading
 from pathlib import Path
 
-from app.roles import Role
-from app.store import keys
+from app.services import keys
+from app.services.roles import Role
 from app.store.database import Database
 from tests.deploy.deployment import commands_in, output_of, tool
 from tests.support.postgres import program

@@ -3,7 +3,7 @@ import pytest
 import yaml
 
 from app.api.access import OPEN_PATHS
-from app.launch import _GRACE_SECONDS
+from app.runtime.launch import _GRACE_SECONDS
 from tests.deploy.deployment import ROOT, commands_in, instructions, output_of, tool
 
 WORKLOADS = {

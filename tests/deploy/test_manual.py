@@ -2,8 +2,8 @@
 
 import re
 
-from app.config import Config
-from app.roles import Role
+from app.runtime.config import Config
+from app.services.roles import Role
 from tests.deploy.deployment import ROOT, table_in
 
 
@@ -20,5 +20,7 @@ def test_it_lists_every_role():
 
 
 def test_it_lists_every_log_event():
-    source = "".join(path.read_text() for package in ("app", "workers") for path in (ROOT / package).rglob("*.py"))
+    source = "".join(
+        path.read_text() for package in ("app", "neuralcb", "workers") for path in (ROOT / package).rglob("*.py")
+    )
     assert set(table_in("Logs")) == set(re.findall(r'\slog\(\s*"(\w+)"', source))

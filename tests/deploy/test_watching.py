@@ -7,6 +7,7 @@ from prometheus_client.parser import text_string_to_metric_families
 
 from tests.deploy.deployment import ROOT, output_of, table_in, tool
 from tests.support.records import SHOP, two_places
+from tests.support.waiting import eventually
 
 ALERTS = ROOT / "deploy/prometheus/alerts.yaml"
 RULES = {rule["alert"]: rule for group in yaml.safe_load(ALERTS.read_text())["groups"] for rule in group["rules"]}
@@ -29,8 +30,14 @@ HEALTHY = {
     'neuralcb_training_lag_seconds{policy="p"}': "20x180",
     'neuralcb_training_failed{policy="p"}': "0x180",
     'neuralcb_model_damaged{policy="p"}': "0x180",
+    'neuralcb_drift{policy="p"}': "0x180",
+    'neuralcb_trial_losing{policy="p"}': "0x180",
+    'neuralcb_trial_mismatched{policy="p"}': "0x180",
 }
 TROUBLES = {
+    "NeuralcbDrift": {'neuralcb_drift{policy="p"}': "1x180"},
+    "NeuralcbModelLosing": {'neuralcb_trial_losing{policy="p"}': "1x180"},
+    "NeuralcbTrialMismatched": {'neuralcb_trial_mismatched{policy="p"}': "1x180"},
     "NeuralcbDown": {'up{job="neuralcb"}': "0x180"},
     "NeuralcbDatabaseAway": {'neuralcb_database_up{instance="a"}': "0x180"},
     "NeuralcbRequestsFail": {f'neuralcb_request_seconds_count{{{DECIDE},status="503"}}': "0+50x180"},
@@ -46,8 +53,13 @@ TROUBLES = {
 
 @pytest.fixture(scope="module")
 def served(server):
-    """The labels of each series that the service reports once it has trained and decided."""
+    """The labels of each series that the service reports once it has trained, decided and run a trial."""
     server.policy().learn(two_places()).decide(SHOP)
+    tried = server.policy(baseline_action="gift", control_share=0.5)
+    requests = [{"context": SHOP, "event_id": number, "unit": number} for number in range(300)]
+    tried.post("/decide/batch", json={"requests": requests, "track": True})
+    tried.post("/rewards", json=[{"event_id": number, "reward": number % 2} for number in range(300)])
+    eventually(lambda: tried.get("/trial")["gain"])
     families = text_string_to_metric_families(server.http.get("/metrics").raise_for_status().text)
     return {sample.name: set(sample.labels) for family in families for sample in family.samples}
 

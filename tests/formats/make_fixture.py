@@ -10,6 +10,7 @@ import random
 import sqlite3
 import sys
 import tempfile
+from datetime import date, timedelta
 from pathlib import Path
 
 from tests.support.processes import Server, ok, run
@@ -44,6 +45,23 @@ def visits(count, draw):
         }
 
 
+def notes(count, draw):
+    """With money, a date and free text."""
+    for row in range(count):
+        sent, tenure = date(2024, 1, 1) + timedelta(row), draw.randrange(400)
+        note, action = (
+            " ".join(draw.choices(["late", "box", "price", "happy", "moved", "again"], k=4)),
+            draw.choice("ab"),
+        )
+        context = {
+            "fee": f"${draw.uniform(1, 2000):,.2f}",
+            "joined": f"{sent - timedelta(tenure):%d/%m/%Y}",
+            "note": note,
+        }
+        reward = ((tenure < 200) + ("price" in note)) * (action == "a")
+        yield context | {"timestamp": str(sent), "action": action, "reward": reward}
+
+
 def fill(server, draw):
     offers = server.policy("offers", baseline_action="off0", reward_window_seconds=365 * 86_400)
     offers.learn([record | {"event_id": f"e{place}"} for place, record in enumerate(visits(800, draw))])
@@ -55,6 +73,9 @@ def fill(server, draw):
     eventually(lambda: offers.status()["records"] == 841)
     paper = server.policy("paper", algorithm="neuralcb_paper")
     paper.learn(b"size,offer,paid\n" + b"1,a,1\n2,b,0\n3,a,0\n" * 40, action="offer", reward="paid")
+    server.policy("notes").learn(list(notes(300, draw)))
+    counted = b"event_id,shop,n,action,reward,spend\n1,07,30,a,1,2.5\n2,,200,b,0,\n3,8,1,a,0,0\n4,8,5,b,,1\n"
+    server.policy("counted").learn(counted, unit="shop", weight="n", outcomes="spend", on_error="skip")
 
 
 def questions(draw):
@@ -62,7 +83,13 @@ def questions(draw):
     new_actions = ["off10", "never", {"id": "off15", "features": {"percent": 15}}]
     asked = [{"context": context, "top": 3} for context in contexts]
     asked += [asked[0] | {"actions": new_actions}, asked[1] | {"model_version": 2}]
-    return {"offers": asked, "paper": [{"context": {"size": size}, "top": 2} for size in (1, 2.5)]}
+    context = {"fee": "$1,200", "joined": "02/01/2030", "note": "Price, again!"}
+    return {
+        "offers": asked,
+        "counted": [{"context": {}, "top": 2}],
+        "paper": [{"context": {"size": size}, "top": 2} for size in (1, 2.5)],
+        "notes": [{"context": context, "timestamp": time, "top": 2} for time in ("2030-02-01", "2030-12-01")],
+    }
 
 
 def main(name):
@@ -78,12 +105,14 @@ def main(name):
                 "models": policy.get("/models"),
                 "decisions": decisions,
             }
+        model_file = server.policy("notes").request("GET", "/models/1/file").content
         key = run("keys", "create", "fixture", "--role", "admin", database_url=server.database_url).stdout.strip()
         with contextlib.closing(sqlite3.connect(f"{scratch}/test.db")) as database:
             database.execute("VACUUM INTO ?", [f"{scratch}/copy.db"])
         folder = FIXTURES / name
         folder.mkdir(parents=True)  # fails if it exists: an old fixture is never written again
         (folder / "neuralcb.db.gz").write_bytes(gzip.compress(Path(scratch, "copy.db").read_bytes()))
+        (folder / "notes.safetensors").write_bytes(model_file)
         (folder / "expected.json.gz").write_bytes(
             gzip.compress(json.dumps({"key": key, "policies": expected}).encode())
         )

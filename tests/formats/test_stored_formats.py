@@ -4,6 +4,7 @@ import json
 import pytest
 
 from app.store.database import Database
+from neuralcb import Model
 from tests.formats.make_fixture import FIXTURES
 from tests.support.direct import DirectPolicy
 from tests.support.processes import Server, ok, refusal
@@ -41,3 +42,12 @@ def test_a_released_database_opens_whole_decides_alike_and_trains_on(fixture, tm
     status = offers.learn([{"context": {}, "action": "off0", "reward": 0}])
     assert (status.trained_records, status.live_version, status.pinned) == (842, 1, True)
     assert paper.learn(b"size,offer,paid\n1,a,1\n").trained_records == 121
+
+
+@pytest.mark.parametrize("path", sorted(FIXTURES.glob("*/notes.safetensors")), ids=lambda path: path.parent.name)
+def test_a_saved_model_loads_and_decides_alike(path):
+    then = json.loads(gzip.decompress(path.with_name("expected.json.gz").read_bytes()))["policies"]["notes"]
+    model = Model.load(path)
+    assert {feature.type for feature in model.features} == {"number", "date", "text"}
+    for question, answer in then["decisions"]:
+        assert holds(model.decide(**question).model_dump(), answer)

@@ -6,10 +6,10 @@ import sqlalchemy as sa
 from alembic.autogenerate import compare_metadata
 from alembic.migration import MigrationContext
 
-from app.errors import Conflict, Invalid, Unavailable
 from app.store.database import Database
 from app.store.migrate import migrate
 from app.store.tables import metadata
+from neuralcb.errors import Conflict, Invalid, Unavailable
 from tests.support.direct import execute
 from tests.support.processes import run
 

@@ -3,9 +3,9 @@ from datetime import UTC, datetime
 
 import pytest
 
-from app import limits
-from app.errors import Invalid, NotFound
 from app.store import chunks, removal, tables, versions
+from neuralcb import limits
+from neuralcb.errors import Invalid, NotFound
 from tests.support.direct import DirectPolicy, count_rows
 from tests.support.records import SHOP, repeated, two_places, with_ids
 

@@ -5,12 +5,14 @@ import threading
 
 import sqlalchemy as sa
 
-from app.ingest.request import UploadOptions, UploadRequest
-from app.ingest.upload import store_upload
-from app.scratch import scratch_folder
-from app.serving.live import LiveState
-from app.status import model_version, policy_status
-from app.store import export, policies, versions
+from app.services.models import ModelService
+from app.services.scratch import scratch_folder
+from app.services.serving.live import LiveState
+from app.services.status import policy_status
+from app.services.uploading.request import UploadRequest
+from app.services.uploading.upload import store_upload
+from app.store import export, policies
+from neuralcb.options import UploadOptions
 from workers.main import train_next
 
 
@@ -18,10 +20,10 @@ class DirectPolicy:
     def __init__(self, database, name="offers"):
         self.database, self.name = database, name
 
-    def upload(self, log, idempotency_key=None, **options):
+    def upload(self, log, idempotency_key=None, file_name=None, **options):
         with scratch_folder() as folder:
             (folder / "body").write_bytes(log if isinstance(log, bytes) else json.dumps(log).encode())
-            request = UploadRequest(self.name, folder / "body", UploadOptions(**options), idempotency_key)
+            request = UploadRequest(self.name, folder / "body", UploadOptions(**options), idempotency_key, file_name)
             return store_upload(self.database, request)
 
     def set(self, **changes):
@@ -54,15 +56,13 @@ class DirectPolicy:
 
     def models(self):
         """By version."""
-        with self.database.read() as connection:
-            rows = versions.page(connection, self.row().id, below=None, limit=1000)
-        return {row.version: model_version(self.row(), row) for row in rows}
+        return {model.version: model for model in ModelService(self.database).page(self.name, limit=1000).items}
 
     def served(self):
         return LiveState(self.database).fresh(self.name)
 
     def best_action(self, context):
-        model = self.served().model
+        model = self.served().scorer
         return model.actions[model.score(model.encoder.encode([context])).lower.argmax()]
 
     def export(self):

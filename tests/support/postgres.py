@@ -43,20 +43,20 @@ class Postgres:
     def stop(self):
         self._run("pg_ctl", "stop", "--wait", "--mode=fast")
 
-    def new_database(self):
+    def new_database(self, options=""):
         """The URL of an empty database."""
         name = f"test_{uuid.uuid4().hex}"
-        self._execute(f"CREATE DATABASE {name}")
-        return self._url(name)
+        self._execute(f"CREATE DATABASE {name} {options}")
+        return self.url(name)
 
     def drop_database(self, url):
         self._execute(f"DROP DATABASE {url.rpartition('/')[2]} WITH (FORCE)")
 
-    def _url(self, name):
+    def url(self, name):
         return f"postgresql://test@127.0.0.1:{self.port}/{name}"
 
     def _execute(self, statement):
-        with psycopg.connect(self._url("postgres"), autocommit=True) as connection:
+        with psycopg.connect(self.url("postgres"), autocommit=True) as connection:
             connection.execute(statement)
 
     def _run(self, name, *arguments, check=True):

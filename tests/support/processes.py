@@ -27,6 +27,11 @@ def run(*arguments, cwd=None, **settings):
     return subprocess.run(command, env=environment(**settings), cwd=cwd, capture_output=True, text=True, timeout=180)
 
 
+def plain_client(url, headers):
+    """For HTTP without TLS, so it need not load the certificate authorities, which is slow."""
+    return httpx.Client(base_url=url, headers=headers, timeout=120, trust_env=False, verify=False)
+
+
 class Process:
     """A long-running command in a process group of its own."""
 
@@ -73,7 +78,7 @@ class Server(Process):
         super().__init__(folder, "serve", "--port", str(self.port), *flags, **settings)
         self.url, self.database_url = f"http://127.0.0.1:{self.port}", settings["database_url"]
         headers = {"Authorization": f"Bearer {settings['api_key']}"} if "api_key" in settings else {}
-        self.http = httpx.Client(base_url=self.url, headers=headers, timeout=120, trust_env=False)
+        self.http = plain_client(self.url, headers)
 
     def start(self):
         super().start()
@@ -115,7 +120,7 @@ class Policy:
 
     def wait(self):
         """Return the status once no run is owed."""
-        eventually(lambda: self.status()["training"]["state"] in ("idle", "failed"))
+        eventually(lambda: self.status()["training"]["state"] in ("idle", "failed"), longest_pause=0.2)
         status = self.status()
         assert status["training"]["error"] is None
         return status
@@ -142,4 +147,5 @@ def refusal(response, status):
     assert response.status_code == status, response.text[:500]
     assert response.headers["content-type"] == "application/problem+json"
     assert response.json()["status"] == status
+    assert response.json()["code"]
     return response.json()["detail"]

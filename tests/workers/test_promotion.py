@@ -1,13 +1,14 @@
 import random
+from dataclasses import replace
 
 import pytest
 
-from app.bandit.default.learner import DefaultLearner
-from app.bandit.records import MemoryLog, Records
-from app.errors import NotFound
 from app.store import leases, versions
+from neuralcb.errors import NotFound
+from neuralcb.learners.effects.learner import DefaultLearner
+from neuralcb.records.log import MemoryLog
+from neuralcb.training import LEARNERS
 from tests.support.records import PHONE, SHOP, repeated, two_places
-from workers import training
 
 
 class Backwards(DefaultLearner):
@@ -15,13 +16,13 @@ class Backwards(DefaultLearner):
 
     def fit(self, task):
         log = task.log.sample(len(task.log), seed=0)
-        opposite = MemoryLog(Records.of(log.contexts, log.actions, 1 - log.rewards))
-        return super().fit(type(task)(opposite, task.actions))
+        opposite = MemoryLog(replace(log, rewards=1 - log.rewards))
+        return super().fit(replace(task, log=opposite))
 
 
 def test_auto_holds_back_a_model_that_is_shown_to_be_worse(offers, database, monkeypatch):
     assert offers.learn(two_places(1000)).verdict == "better"
-    monkeypatch.setitem(training.LEARNERS, "neuralcb", Backwards)
+    monkeypatch.setitem(LEARNERS, "neuralcb", Backwards)
     leases.ask_for_refit(database, offers.name)
     status = offers.train()
     assert (status.live_version, status.latest_version) == (1, 2)
@@ -37,10 +38,22 @@ def test_proven_waits_for_a_gain(offers):
     draw = random.Random(3)
     offers.set(promotion="proven")
     noise = [record | {"reward": draw.random()} for record in two_places(1100)]
-    assert "too few records" in offers.learn(noise[:100]).held_back
-    status = offers.learn(noise[100:])
+    assert "too few records" in offers.learn(noise[:90]).held_back
+    status = offers.learn(noise[90:])
     assert (status.live_version, offers.row().proof_looks) == (None, 1)
+    offers.change(proof_looks=10**12)  # which a new round forgets
     assert offers.learn(two_places(3000, seed=2)).live_version == 3
+    assert (offers.row().proof_rounds, offers.row().proof_looks) == (0, 0)
+
+
+def test_proven_counts_runs_on_nearly_the_same_records_as_one_round(offers):
+    draw = random.Random(3)
+    offers.set(promotion="proven")
+    counted = []
+    for count in (1000, 20, 600):
+        offers.learn([record | {"reward": draw.random()} for record in two_places(count)])
+        counted.append((offers.row().proof_rounds, offers.row().proof_looks))
+    assert counted == [(1, 1), (1, 2), (2, 1)]
 
 
 def test_manual_promotes_nothing_until_it_is_changed(offers, database):

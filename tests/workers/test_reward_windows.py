@@ -3,16 +3,17 @@ import collections
 import random
 import threading
 from concurrent.futures import ThreadPoolExecutor
+from datetime import UTC, datetime, timedelta
 
 import pytest
 
-from app import limits
-from app.errors import Conflict, TooLarge
-from app.serving.decisions import DecisionService
-from app.serving.live import LiveState
-from app.serving.requests import BatchRequest, DecideRequest
-from app.store import removal, tables, tracking
+from app.services.serving.decisions import DecisionService
+from app.services.serving.live import LiveState
+from app.store import losses, removal, tables, tracking
 from app.store.database import now
+from neuralcb import limits
+from neuralcb.errors import Conflict, TooLarge
+from neuralcb.policy.requests import BatchRequest, DecideRequest
 from tests.support.direct import DirectPolicy, count_rows, execute
 from tests.support.records import PHONE, SHOP, repeated, with_ids
 from workers import reward_windows
@@ -27,11 +28,12 @@ def decisions_of(policy):
 
 def track(policy, *event_ids, context=SHOP, **options):
     requests = [{"context": context, "event_id": event_id} for event_id in event_ids]
-    return decisions_of(policy).decide_batch(policy.name, BatchRequest(requests=requests, track=True, **options))
+    batch = BatchRequest(requests=requests, track=True, **options)
+    return decisions_of(policy).decide_batch(policy.name, batch)["decisions"]
 
 
 def report(policy, *rewards):
-    return tracking.report_rewards(policy.database, policy.name, rewards)
+    return tracking.report_rewards(policy.database, policy.name, [tracking.Reward(*each) for each in rewards])
 
 
 def close_windows(database, in_seconds=0.0):
@@ -63,6 +65,7 @@ def test_a_reward_makes_a_record_of_its_decision(offers, database):
         "timestamp": record["timestamp"],
         "action_features": {"price": 5},
         "actions": [{"id": "gift", "features": {"price": 5}}, "none"],
+        "reason": "baseline",
     }
     assert report(offers, ("a", 2), ("a", 3)) == ["duplicate", "conflict"]
     assert offers.upload([record]).duplicates == 1
@@ -186,3 +189,48 @@ def test_the_loop_finds_a_better_action_that_the_log_never_tried(offers, databas
     assert served == ["gift", "call"]
     offers.set(exploration=0)
     assert asyncio.run(decisions_of(offers).decide(offers.name, DecideRequest(context=PHONE)))["action"] == "call"
+
+
+@pytest.mark.parametrize("time", ["2020-02-03T04:05:06Z", "9999-12-31T23:59:59.999999Z"])
+def test_a_record_keeps_its_requests_timestamp_and_the_window_runs_from_arrival(offers, database, time):
+    track(offers, "a", context={"fee": "$5"}, timestamp=time)
+    assert report(offers, ("a", 1)) == ["accepted"]
+    close_due_decisions(database)
+    assert [(record["timestamp"], record["context"]) for record in offers.export()] == [(time, {"fee": 5})]
+
+
+def test_a_tracked_decisions_record_has_its_unit(offers, database):
+    offers.set(columns={"unit": "customer"})
+    track(offers, "known", context=SHOP | {"customer": 1}, unit=7.0)
+    track(offers, "in the context", context=SHOP | {"Customer": "008"})
+    track(offers, "unknown", unit="")
+    report(offers, ("known", 1), ("in the context", 1), ("unknown", 0))
+    close_due_decisions(database)
+    exported = offers.export()
+    assert {each["event_id"]: each.get("unit") for each in exported} == {
+        "known": "7",
+        "in the context": "008",
+        "unknown": None,
+    }
+    assert [each["context"] for each in exported] == [SHOP] * 3
+    assert offers.upload(exported).duplicates == 3
+
+
+def test_unanswered_decisions_are_counted_by_action_until_they_are_erased(offers, database):
+    def lost():
+        close_windows(database)
+        close_due_decisions(database)
+        with database.read() as connection:
+            return losses.by_action(connection, offers.row().id)
+
+    track(offers, "answered", "silent")
+    report(offers, ("answered", 1))
+    assert lost() == {"gift": 1}
+    track(offers, "another")
+    track(offers, "call", baseline_action="call")
+    track(offers.set(default_reward=0), "with a default")
+    assert lost() == {"gift": 2, "call": 1}
+    removal.erase(database, offers.name, event_ids=[], before=datetime.now(UTC) - timedelta(2))
+    assert lost() == {"gift": 2, "call": 1}
+    removal.erase(database, offers.name, event_ids=[], before=datetime.now(UTC) + timedelta(2))
+    assert lost() == {}

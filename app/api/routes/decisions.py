@@ -1,44 +1,22 @@
 """Decisions and their rewards."""
 
-from typing import Annotated, Any
+from typing import Any
 
 import orjson
 from anyio import to_thread
 from fastapi import Request, Response
-from pydantic import BaseModel, ConfigDict, Field, RootModel, model_validator
+from pydantic import BaseModel
 
-from app import limits
 from app.api.bodies import parse, read_body
+from app.api.long_lists import refuse_long_lists
 from app.api.routing import NameOrDefault, Router
 from app.api.service import TheService
-from app.policy_settings import Id, Reward
-from app.serving.requests import BatchRequest, DecideRequest, Decision, Decisions
-from app.store import tracking
+from neuralcb import limits
+from neuralcb.answers import Decision, RewardOutcome
+from neuralcb.policy.requests import BatchRequest, DecideRequest, Decisions
+from neuralcb.policy.rewards import RewardReport, RewardReports
 
 router = Router("decisions")
-
-
-class RewardReport(BaseModel):
-    model_config = ConfigDict(extra="forbid")
-
-    event_id: Id
-    reward: Reward
-
-
-class RewardReports(RootModel[Annotated[list[RewardReport], Field(max_length=limits.BATCH_ITEMS, fail_fast=True)]]):
-    """An array of rewards, or one alone."""
-
-    model_config = ConfigDict(json_schema_extra={"examples": [[{"event_id": "order-1041", "reward": 12.5}]]})
-
-    @model_validator(mode="before")
-    @classmethod
-    def _one_or_many(cls, sent: Any) -> Any:
-        return sent if isinstance(sent, list) else [sent]
-
-
-class RewardOutcome(BaseModel):
-    event_id: str
-    status: tracking.RewardStatus
 
 
 class RewardOutcomes(BaseModel):
@@ -64,10 +42,15 @@ async def decide(service: TheService, name: NameOrDefault, request: Request) -> 
 
 @router.post_to_policy("/decide/batch", _takes(BatchRequest), response_model=Decisions)
 async def decide_batch(service: TheService, name: NameOrDefault, request: Request) -> Response:
-    """Many decisions, in order, from one model version."""
+    """Many decisions, in order, from one model version. With a budget or caps, the best within them.
+
+    The control group keeps its baselines, and the other rows share what those leave. An event id that was decided
+    before keeps its action, and counts against the limits.
+    """
 
     def answer(body: bytes) -> bytes:
-        return orjson.dumps({"decisions": service.decisions.decide_batch(name, parse(body, BatchRequest))})
+        refuse_long_lists(body, max(limits.BATCH_ITEMS, limits.ACTIONS))
+        return orjson.dumps(service.decisions.decide_batch(name, parse(body, BatchRequest)))
 
     body = await read_body(request, limits.BATCH_BYTES)
     return Response(
@@ -75,14 +58,10 @@ async def decide_batch(service: TheService, name: NameOrDefault, request: Reques
     )
 
 
-@router.post_to_policy("/rewards", _takes(RewardReports, RewardReport))
-async def report_rewards(service: TheService, name: NameOrDefault, request: Request) -> RewardOutcomes:
+@router.post_to_policy("/rewards", _takes(RewardReports, RewardReport), response_model=RewardOutcomes)
+async def report_rewards(service: TheService, name: NameOrDefault, request: Request) -> Response:
     """Join outcomes to tracked decisions. Repeating one is harmless."""
-    rewards = [(report.event_id, report.reward) for report in parse(await read_body(request), RewardReports).root]
-    statuses = await to_thread.run_sync(tracking.report_rewards, service.database, name, rewards)
-    return RewardOutcomes(
-        items=[
-            RewardOutcome(event_id=event_id, status=status)
-            for (event_id, _), status in zip(rewards, statuses, strict=True)
-        ]
-    )
+    reports = parse(await read_body(request), RewardReports).root
+    statuses = await service.decisions.report_rewards(name, reports)
+    items = [{"event_id": each.event_id, "status": status} for each, status in zip(reports, statuses, strict=True)]
+    return Response(orjson.dumps({"items": items}), media_type="application/json")

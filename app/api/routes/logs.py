@@ -1,27 +1,23 @@
 """A policy's log: uploading, exporting, taking back and erasing."""
 
-import contextlib
-import re
-from datetime import UTC, datetime
+import functools
 from typing import Annotated, Any
 
 from fastapi import Header, Query, Request, Response
-from fastapi.concurrency import contextmanager_in_threadpool
 from fastapi.responses import StreamingResponse
-from pydantic import AfterValidator, BaseModel, Field
+from pydantic import AfterValidator, BaseModel, ConfigDict, Field
 
-from app import limits
 from app.api.access import DEFAULT_POLICY
-from app.api.bodies import out_of_space, receive_file
-from app.api.routing import NameOrDefault, NumberCursor, Page, PageSize, PolicyName, Router
+from app.api.bodies import receive_file
+from app.api.routing import NameOrDefault, NumberCursor, PageSize, PolicyName, Router
 from app.api.service import TheService
-from app.errors import Invalid
-from app.ingest.request import UploadAnswer, UploadOptions, UploadRequest
-from app.scratch import scratch_folder
-from app.store import policies, removal, uploads
-from app.store.database import Row
-from app.store.export import export
-from app.values import read_id
+from app.services.paging import Page
+from app.services.uploading.request import UploadAnswer
+from neuralcb import limits
+from neuralcb.answers import Upload
+from neuralcb.options import UploadOptions
+from neuralcb.records.values import read_id
+from neuralcb.settings import Id
 
 router = Router("logs")
 
@@ -35,7 +31,7 @@ _RECORDS = [
 _RECORD = {"type": "object", "description": "`context`, `action` and `reward`, or a flat row."}
 _UPLOAD_BODY = {
     "required": True,
-    "description": "One record, a JSON array, NDJSON, CSV, TSV or Parquet, gzipped or not. The bytes tell which.",
+    "description": "One record, a JSON array, NDJSON, CSV, TSV, Parquet or a workbook, gzipped or not.",
     "content": {
         "application/json": {"schema": {"oneOf": [{"type": "array", "items": _RECORD}, _RECORD]}, "example": _RECORDS},
         "text/csv": {"schema": {"type": "string"}, "example": "plan,orders,action,reward\nplus,4,off10,12.5\n"},
@@ -48,13 +44,13 @@ _EXPORT: dict[str, Any] = {"response_class": StreamingResponse, "responses": {20
 ExportLimit = Annotated[int | None, Query(ge=1, lt=2**31, description="Only this many, from the start.")]
 
 
-class Upload(BaseModel):
-    upload_id: str
-    created_at: datetime
-    accepted: int
-    duplicates: int
-    rejected: int
-    warnings: list[str]
+class Erasure(BaseModel):
+    """One of the two."""
+
+    model_config = ConfigDict(extra="forbid", json_schema_extra={"examples": [{"event_ids": ["order-1041"]}]})
+
+    event_ids: list[Id] | None = Field(None, max_length=limits.BATCH_ITEMS, fail_fast=True)
+    before: str | None = Field(None, description="ISO 8601; UTC if it has no zone.")
 
 
 class Erased(BaseModel):
@@ -77,16 +73,15 @@ async def upload_records(
         str | None, Header(max_length=limits.ID_CHARACTERS, description="A retry with the same key is stored once.")
     ] = None,
 ) -> UploadAnswer:
-    """All or nothing, and durable once answered. A first upload creates the policy. Training starts by itself."""
-    try:
-        with service.uploads.place():
-            # In a thread, since deleting large files would stall every decision.
-            async with contextmanager_in_threadpool(scratch_folder()) as folder:
-                body = folder / "body"
-                await receive_file(request, body)
-                answer = await service.uploads.store(UploadRequest(name, body, options, idempotency_key or None))
-    except OSError as error:
-        raise out_of_space(error) from None
+    """All or nothing, and durable once answered. A first upload creates the policy. Training starts by itself.
+
+    The policy remembers the parameters that name columns. An empty value forgets one. The list of uploads shows the
+    file's name, if a form or a `Content-Disposition: attachment; filename=log.csv` header gives it. With curl, use
+    `--data-binary`, since `-d` drops a file's line breaks.
+    """
+    answer = await service.uploads.upload(
+        name, functools.partial(receive_file, request), options, idempotency_key or None
+    )
     if options.dry_run:
         response.status_code = 200
     return answer
@@ -95,7 +90,7 @@ async def upload_records(
 @router.get("/policies/{name}/logs", **_EXPORT)
 def export_records(service: TheService, name: PolicyName, limit: ExportLimit = None) -> Response:
     """Every record in order, as NDJSON that uploads again."""
-    return StreamingResponse(export(service.database, name, limit), media_type=NDJSON)
+    return StreamingResponse(service.logs.export(name, limit=limit), media_type=NDJSON)
 
 
 @router.get("/logs", **_EXPORT)
@@ -119,19 +114,13 @@ def erase_records(
 
     The policy is refitted without them, and versions that learned from them are purged once they are replaced.
     """
-    if bool(event_id) == bool(before):
-        raise Invalid("Say which records to delete, with either event_id=ID or before=TIME.")
-    cut_off = _cut_off(before) if before else None
-    return Erased(deleted=removal.erase(service.database, name, event_ids=event_id or [], before=cut_off))
+    return Erased(deleted=service.logs.erase(name, event_ids=event_id or [], before=before))
 
 
-def _cut_off(text: str) -> datetime:
-    # Bare digits could be a date or a Unix time, and a wrong guess here deletes the whole log.
-    if re.match(r"\d{4}-\d\d-\d\d", text):
-        with contextlib.suppress(ValueError, OverflowError):
-            time = datetime.fromisoformat(text)
-            return time.replace(tzinfo=time.tzinfo or UTC).astimezone(UTC)
-    raise Invalid("before: give a time like 2025-01-31 or 2025-01-31T12:00:00Z. In a URL, write + as %2B.")
+@router.post("/policies/{name}/erase")
+def erase_listed_records(service: TheService, name: PolicyName, erasure: Erasure) -> Erased:
+    """The same as deleting from the log, for more event ids than a URL can hold."""
+    return Erased(deleted=service.logs.erase(name, event_ids=erasure.event_ids or [], before=erasure.before))
 
 
 @router.get("/policies/{name}/uploads")
@@ -139,16 +128,10 @@ def list_uploads(
     service: TheService, name: PolicyName, cursor: NumberCursor = None, limit: PageSize = 100
 ) -> Page[Upload]:
     """Oldest first."""
-    with service.database.read() as connection:
-        rows = uploads.page(connection, policies.get(connection, name).id, after=cursor or 0, limit=limit + 1)
-    return Page.of([_upload(row) for row in rows], [row.position for row in rows], limit)
-
-
-def _upload(row: Row) -> Upload:
-    return Upload.model_validate(uploads.answer_of(row) | {"created_at": datetime.fromtimestamp(row.touched_at, UTC)})
+    return service.logs.uploads(name, after=cursor, limit=limit)
 
 
 @router.delete("/policies/{name}/uploads/{upload_id}", status_code=204)
 def take_upload_back(service: TheService, name: PolicyName, upload_id: str) -> None:
     """Remove its records, but for those that another upload also holds, and refit without them."""
-    removal.take_back(service.database, name, upload_id)
+    service.logs.take_back(name, upload_id)

@@ -1,72 +1,81 @@
-"""A simulated shop that sends each customer one offer, so that the true value of any choice is known."""
+"""A simulated shop that sends each customer one offer, so that the true value of any choice is known.
+
+The demo and the tutorial (through examples/shop.py) both use it. Everything about a customer follows from their id and
+the seed, so a send list is all that it takes to say what they spent.
+"""
 
 import random
-from collections.abc import Sequence
 from typing import Any, NamedTuple
 
-SEGMENTS = ("new", "regular", "lapsed")
-# What each of the everyday offers does to the mean profit, for the segments above.
-EVERYDAY_OFFERS = {
-    "no-offer": (1.0, 1.5, 0.6),
-    "free-shipping": (1.5, 1.0, 0.9),
-    "10%-off": (1.0, 0.8, 1.5),
-}
-# Tried a handful of times each. They give too much away.
-RARE_OFFERS = [f"voucher-{number:02}" for number in range(1, 41)]
+COSTS = {"none": 0, "shipping": 1, "coupon": 2, "gift": 5}  # of each offer, in dollars
+LARGE_BASKET = 65
+OLD_RULE: list[dict[str, Any]] = [{"when": {"basket": {"from": LARGE_BASKET}}, "action": "coupon"}, {"action": "none"}]
+RECORDS = 30_000
+LIST_SIZE = 5_000  # the customers of one week
+BUDGET = 3_000  # for one week: about what the old rule spends
 
-RECORDS = 12_000
-_RARE_SHARE = 0.02
-_RARE_EFFECT = 0.5
-_PURCHASE_CHANCE = 0.3
-_SKEW = 0.8
+_TESTED_SHARE = 0.6  # of the log's customers, who got an offer at random
+_GIFT_SHARE = 0.0005
+_SKEW = 0.5
 
 
 class Customer(NamedTuple):
-    segment: str
+    customer_id: str
     basket: int  # their usual order, in dollars
+    days_away: int  # since their last order
+    region: str
     device: str  # which has no effect
 
 
-def true_profit(customer: Customer, offer: str) -> float:
-    """The mean over the customer's luck."""
-    effect = EVERYDAY_OFFERS[offer][SEGMENTS.index(customer.segment)] if offer in EVERYDAY_OFFERS else _RARE_EFFECT
-    return 0.1 * customer.basket * effect
+def customer(customer_id: str, seed: int = 0) -> Customer:
+    draw = random.Random(f"{seed} {customer_id}")
+    return Customer(
+        customer_id,
+        basket=round(draw.lognormvariate(3.95, 0.4)),
+        days_away=draw.randint(1, 180),
+        region=draw.choices(("city", "suburb", "country"), (5, 3, 2))[0],
+        device=draw.choice(("phone", "desktop")),
+    )
 
 
-def old_rule(customer: Customer) -> dict[str, float]:
-    """The chance of each offer. The rule favours 10% off for everyone but new customers, who get no offer."""
-    favourite = "no-offer" if customer.segment == "new" else "10%-off"
-    everyday = {offer: (1 - _RARE_SHARE) * (0.5 if offer == favourite else 0.25) for offer in EVERYDAY_OFFERS}
-    return everyday | dict.fromkeys(RARE_OFFERS, _RARE_SHARE / len(RARE_OFFERS))
+def customers_of(week: int, seed: int = 0) -> list[Customer]:
+    first = RECORDS + (week - 1) * LIST_SIZE
+    return [customer(f"c{number}", seed) for number in range(first, first + LIST_SIZE)]
 
 
-def draw_customers(count: int, draw: random.Random) -> list[Customer]:
-    return [
-        Customer(draw.choice(SEGMENTS), draw.randint(30, 90), draw.choice(("phone", "desktop"))) for _ in range(count)
-    ]
+def _purchase_chance(who: Customer, offer: str) -> float:
+    """A coupon wins back those who have been away, and free shipping tempts the country. A gift does nothing."""
+    lift = 0.0
+    if offer == "coupon" and who.days_away >= 140:
+        lift = 0.2
+    elif offer == "shipping" and who.region == "country":
+        lift = 0.18
+    return 0.25 - who.days_away / 1000 + lift
 
 
-def draw_log(draw: random.Random) -> list[dict[str, Any]]:
-    """What the old rule did. Most customers buy nothing and a few buy a lot, as in real revenue."""
-    log = []
-    for customer in draw_customers(RECORDS, draw):
-        chances = old_rule(customer)
-        [offer] = draw.choices(list(chances), list(chances.values()))
-        luck = draw.lognormvariate(-(_SKEW**2) / 2, _SKEW) * (draw.random() < _PURCHASE_CHANCE) / _PURCHASE_CHANCE
-        profit = round(true_profit(customer, offer) * luck, 2)  # the luck has a mean of 1
-        log.append(customer._asdict() | {"action": offer, "reward": profit, "propensity": chances[offer]})
+def spend(who: Customer, offer: str, seed: int = 0) -> float:
+    """Most customers buy nothing and a few buy a lot, as in real revenue."""
+    draw = random.Random(f"{seed} {who.customer_id} spends")
+    buys = draw.random() < _purchase_chance(who, offer)
+    return round(buys * who.basket * draw.lognormvariate(-(_SKEW**2) / 2, _SKEW), 2)  # the last factor averages 1
+
+
+def old_offer(who: Customer) -> str:
+    return "coupon" if who.basket >= LARGE_BASKET else "none"
+
+
+def past_log(seed: int = 0) -> list[dict[str, Any]]:
+    """The old rule, but for a test of random offers on some customers, and a gift to a handful."""
+    draw, log = random.Random(seed), []
+    for number in range(RECORDS):
+        who = customer(f"c{number}", seed)
+        offer = draw.choice(("none", "shipping", "coupon")) if draw.random() < _TESTED_SHARE else old_offer(who)
+        offer = "gift" if draw.random() < _GIFT_SHARE else offer
+        spent = spend(who, offer, seed)
+        log.append(who._asdict() | {"offer": offer, "spend": spent, "ordered": int(spent > 0)})
     return log
 
 
-def true_value(customers: Sequence[Customer], offers: Sequence[str]) -> float:
-    """The mean profit of sending each customer their offer."""
-    return sum(map(true_profit, customers, offers)) / len(customers)
-
-
-def old_rule_value(customers: Sequence[Customer]) -> float:
-    total = sum(chance * true_profit(each, offer) for each in customers for offer, chance in old_rule(each).items())
-    return total / len(customers)
-
-
-def best_offer(customer: Customer) -> str:
-    return max([*EVERYDAY_OFFERS, *RARE_OFFERS], key=lambda offer: true_profit(customer, offer))
+def true_spend(who: Customer, offer: str) -> float:
+    """The mean of `spend` over the customer's luck."""
+    return who.basket * _purchase_chance(who, offer)

@@ -14,9 +14,9 @@ from typing import Annotated
 import typer
 
 from app.cli.terminal import progress_bar, say
-from app.errors import Conflict, Unavailable
-from app.scratch import scratch_folder
+from app.services.scratch import scratch_folder
 from neuralcb import Client, UnreachableError
+from neuralcb.errors import Conflict, Unavailable
 
 _HOST = "127.0.0.1"
 _USUAL_PORT = 8000
@@ -29,7 +29,10 @@ def demo(
     ] = None,
     seed: Annotated[int, typer.Option(min=0, help="Simulate another campaign.")] = 0,
 ) -> None:
-    """Learn from a simulated campaign on a throw-away database, and keep serving until Ctrl-C."""
+    """Take a simulated campaign from its log to a proven gain, and serve the dashboard until Ctrl-C.
+
+    It uses a throw-away database, and ignores the NEURALCB_* variables.
+    """
     from app.cli.demo.story import tell_story
 
     port = _free_port(port)
@@ -60,7 +63,7 @@ def _free_port(wanted: int | None) -> int:
     for port in (wanted,) if wanted else (_USUAL_PORT, 0):
         with contextlib.suppress(OSError), socket.create_server((_HOST, port)) as probe:
             return int(probe.getsockname()[1])
-    raise Conflict(f"Cannot listen on {_HOST}:{wanted}. Try another --port.")
+    raise Conflict(f"Cannot listen on {_HOST}:{wanted}. Try another --port.", code="cannot_listen")
 
 
 @contextlib.contextmanager
@@ -68,7 +71,7 @@ def _service(folder: Path, port: int) -> Iterator[subprocess.Popen[bytes]]:
     # None of the user's own settings, least of all their database.
     environment = {name: value for name, value in os.environ.items() if not name.upper().startswith("NEURALCB_")}
     environment |= {"NEURALCB_LOG_LEVEL": "warning", "TMPDIR": str(folder)}
-    command = [sys.executable, "-c", "from app.cli.main import main; main()", "serve", "--port", str(port)]
+    command = [sys.executable, "-c", "from app.runtime.entry import main; main()", "serve", "--port", str(port)]
     with (
         (folder / "log").open("wb") as log,
         subprocess.Popen(command, cwd=folder, env=environment, stdin=subprocess.DEVNULL, stdout=log, stderr=log) as run,
@@ -92,4 +95,4 @@ def _await_start(service: subprocess.Popen[bytes], folder: Path, url: str) -> No
 
 def _stopped_early(folder: Path) -> Unavailable:
     last_lines = (folder / "log").read_text(errors="replace").splitlines()[-1:]
-    return Unavailable(" ".join(["The demo's service stopped.", *last_lines]))
+    return Unavailable(" ".join(["The demo's service stopped.", *last_lines]), code="demo_stopped")

@@ -1,138 +1,126 @@
-"""Trains a greedy model and NeuraLCB on the campaign, and says what happened. The figures choose the words."""
+"""The tutorial's story in one go: from a log to a plan, a control group and a proven gain."""
 
 import json
-import random
-from collections import Counter
-from dataclasses import dataclass
+import time
 from statistics import fmean
 from typing import Any
 
 from app.cli import reports
 from app.cli.demo import campaign
 from app.cli.demo.campaign import Customer
-from app.cli.terminal import counted, heading, paragraph, say, show_table
+from app.cli.explaining import show_rule
+from app.cli.terminal import heading, paragraph, progress_bar, say, show_table
 from neuralcb import Client
-from neuralcb.answers import Decision
+from neuralcb.answers import Interval, Trial
 
-GREEDY, CAUTIOUS = "greedy", "campaign"
+POLICY = "shop"
 
-_NEW_CUSTOMERS = 2_000
-_NOTABLE_SHARE = 0.1  # of customers
-_NOTABLE_GAP = 0.02  # of the old rule's profit
-
-
-@dataclass(frozen=True)
-class Outcome:
-    """What a model's offers to new customers come to, for each customer."""
-
-    promised: float
-    true: float
-    rare_share: float
-
-    @classmethod
-    def of(cls, customers: list[Customer], decisions: list[Decision]) -> "Outcome":
-        offers = [decision.action for decision in decisions]
-        return cls(
-            promised=fmean(decision.expected_reward or 0 for decision in decisions),
-            true=campaign.true_value(customers, offers),
-            rare_share=fmean(offer in campaign.RARE_OFFERS for offer in offers),
-        )
+_CONTROL_SHARE = 0.2
+_WEEKS = 4
 
 
 def tell_story(client: Client, url: str, seed: int) -> None:
-    draw = random.Random(seed)
-    log, customers = campaign.draw_log(draw), campaign.draw_customers(_NEW_CUSTOMERS, draw)
-    _describe_log(log)
-
-    heading("2. Two models learn from that log")
-    paragraph(
-        "A greedy model (beta=0) takes the offer with the highest expected profit. "
-        "NeuraLCB takes the one with the highest lower confidence bound."
-    )
-    for policy, settings in ((GREEDY, {"beta": 0}), (CAUTIOUS, {})):
-        client.set_settings(policy, **settings)
-        client.upload(policy, log)
-    for policy in (GREEDY, CAUTIOUS):
-        reports.follow_training(client, policy)
-    contexts = [customer._asdict() for customer in customers]
-    greedy, cautious = client.decide_batch(GREEDY, contexts), client.decide_batch(CAUTIOUS, contexts)
-
-    _compare(customers, Outcome.of(customers, greedy), Outcome.of(customers, cautious))
-    _show_decisions(customers, greedy, cautious)
-    heading("5. Without the simulation, the service judges each model on held-out records")
-    paragraph(f"Greedy: {client.status(GREEDY).summary}")
-    paragraph(f"NeuraLCB: {client.status(CAUTIOUS).summary}")
+    log = campaign.past_log(seed)
+    client.upload(POLICY, log, action="offer", reward="spend", unit="customer_id", outcomes=["ordered"])
+    _describe_log(log, seed)
+    _learn(client)
+    _plan(client)
+    _prove(client, seed)
 
     heading("Try it")
     say(f"Dashboard: {url}/")
-    say(f"NeuraLCB's policy: {url}/ui/policies/{CAUTIOUS}")
-    say(f"curl {url}/policies/{CAUTIOUS}/decide -d '{json.dumps({'context': contexts[0], 'top': 3})}'")
+    say(f"The shop's policy: {url}/ui/policies/{POLICY}")
+    context = _context(campaign.customer("c0", seed))
+    say(f"curl {url}/policies/{POLICY}/decide -d '{json.dumps({'context': context, 'top': 4})}'")
+    say("docs/tutorial.md takes these steps one command at a time.")
 
 
-def _describe_log(log: list[dict[str, Any]]) -> None:
-    tries = Counter(record["action"] for record in log)
-    rare = [offer for offer in campaign.RARE_OFFERS if tries[offer]]
-    logged = {offer: fmean(record["reward"] for record in log if record["action"] == offer) for offer in tries}
+def _describe_log(log: list[dict[str, Any]], seed: int) -> None:
     say("1. A simulated shop's log", "bold")
     paragraph(
-        f"An old rule sent one offer to each of {len(log):,} customers. It mostly used "
-        f"{len(campaign.EVERYDAY_OFFERS)} offers, and tried {len(rare)} vouchers "
-        f"{min(tries[offer] for offer in rare)} to {max(tries[offer] for offer in rare)} times each."
+        f"The shop's old rule sends a coupon to customers whose usual basket is ${campaign.LARGE_BASKET} or more, and "
+        f"it has also tested offers at random. Of the {len(log):,} customers in its log, "
+        f"{fmean(not record['ordered'] for record in log):.0%} bought nothing."
     )
-    everyone = [Customer(*(record[name] for name in Customer._fields)) for record in log]
-    shown = [*campaign.EVERYDAY_OFFERS, *sorted(rare, key=lambda offer: -logged[offer])[:3]]
-    headers = ("offer", "tries", "mean profit in the log", "true mean if sent to all")
-    rows = [
-        (offer, tries[offer], _money(logged[offer]), _money(campaign.true_value(everyone, [offer] * len(log))))
-        for offer in shown
-    ]
-    show_table(headers, rows, numeric=headers[1:])
-    say("  The vouchers shown are those that look best in the log.", "dim")
-
-
-def _compare(customers: list[Customer], greedy: Outcome, cautious: Outcome) -> None:
-    old = campaign.old_rule_value(customers)
-    best = campaign.true_value(customers, [campaign.best_offer(customer) for customer in customers])
-    heading(f"3. Each decides for {counted(len(customers), 'new customer')}, and the simulation knows the truth")
-    headers = ("profit per customer", "expected", "true", "sent a voucher")
-    rows = [
-        (name, _money(outcome.promised), _money(outcome.true), f"{outcome.rare_share:.0%}")
-        for name, outcome in (("greedy", greedy), ("NeuraLCB", cautious))
-    ]
-    rows = [("the old rule", "", _money(old), ""), *rows, ("the best possible", "", _money(best), "")]
-    show_table(headers, rows, numeric=headers[1:])
-    paragraph(judgement("The greedy model", greedy, old))
-    paragraph(judgement("NeuraLCB", cautious, old))
-
-
-def judgement(name: str, outcome: Outcome, old_rule: float) -> str:
-    """A model was fooled if it often chose the barely tried offers, and expected clearly more than it gets."""
-    change = outcome.true / old_rule - 1
-    against_old = "about the same as the old rule"
-    if abs(change) >= _NOTABLE_GAP:
-        against_old = f"{abs(change):.0%} {'more' if change > 0 else 'less'} than the old rule"
-    if outcome.rare_share >= _NOTABLE_SHARE and outcome.promised - outcome.true > _NOTABLE_GAP * old_rule:
-        return (
-            f"{name} was fooled: it sent barely tried vouchers to {outcome.rare_share:.0%} of customers and expected "
-            f"{_money(outcome.promised)} a customer, but earns {_money(outcome.true)}, {against_old}."
-        )
-    return (
-        f"{name} was not fooled: it sent vouchers to {outcome.rare_share:.0%} of customers, "
-        f"and earns {_money(outcome.true)}, {against_old}."
-    )
-
-
-def _show_decisions(customers: list[Customer], greedy: list[Decision], cautious: list[Decision]) -> None:
-    heading("4. Some decisions: the first customer of each segment")
+    everyone = [campaign.customer(record["customer_id"], seed) for record in log]
+    headers = ("offer", "cost", "records", "mean spend in the log", "true mean if sent to all")
     rows = []
-    for segment in campaign.SEGMENTS:
-        place, customer = next((place, each) for place, each in enumerate(customers) if each.segment == segment)
-        who = f"{segment}, ${customer.basket} basket"
-        for label, model, decision in ((who, "greedy", greedy[place]), ("", "NeuraLCB", cautious[place])):
-            true = campaign.true_profit(customer, decision.action)
-            rows.append((label, model, decision.action, _money(decision.expected_reward or 0), _money(true)))
-    show_table(("customer", "model", "offer", "expected", "true"), rows, numeric={"expected", "true"})
+    for offer, cost in campaign.COSTS.items():
+        spends = [record["spend"] for record in log if record["offer"] == offer]
+        true = fmean(campaign.true_spend(who, offer) for who in everyone)
+        rows.append((offer, _money(cost), len(spends), _money(fmean(spends)) if spends else None, _money(true)))
+    show_table(headers, rows, numeric=headers[1:])
+    paragraph("Plain averages mislead: coupons went to the big spenders, and the gift was hardly tried.")
+
+
+def _learn(client: Client) -> None:
+    heading("2. NeuraLCB learns who should get what")
+    status = reports.follow_training(client, POLICY)
+    if status.live_version and (as_rule := client.model(POLICY, status.live_version).as_rule):
+        show_rule(as_rule)
+    paragraph(status.summary or "")
+
+
+def _plan(client: Client) -> None:
+    heading(f"3. A plan for {campaign.LIST_SIZE:,} customers a week, on the old rule's budget of ${campaign.BUDGET:,}")
+    plan = client.compare(
+        POLICY, against=campaign.OLD_RULE, costs=campaign.COSTS, budget=campaign.BUDGET, list_size=campaign.LIST_SIZE
+    )
+    show_table(("offer", "share"), [(offer, f"{share:.0%}") for offer, share in plan.shares.items()], numeric={"share"})
+    paragraph(plan.summary)
+
+
+def _prove(client: Client, seed: int) -> None:
+    heading(f"4. The plan goes live, and a control group of {_CONTROL_SHARE:.0%} stays on the old rule")
+    catalogue = [{"id": offer, "cost": cost} for offer, cost in campaign.COSTS.items()]
+    client.update_settings(POLICY, baseline_rule=campaign.OLD_RULE, control_share=_CONTROL_SHARE, actions=catalogue)
+    rows, true_gains = [], []
+    with progress_bar("Sending offers") as update:
+        for week in range(1, _WEEKS + 1):
+            true_gains += _run_week(client, week, seed)
+            trial = _counted_trial(client, week * campaign.LIST_SIZE)
+            rows.append((week, week * campaign.LIST_SIZE, _money_range(trial.gain), trial.verdict))
+            update(week, _WEEKS)
+    show_table(("week", "customers", "gain for each (95% interval)", "verdict"), rows, numeric={"week", "customers"})
+    paragraph(conclusion(trial.verdict, trial.gain, fmean(true_gains)))
+
+
+def _run_week(client: Client, week: int, seed: int) -> list[float]:
+    """Send the offers and report the sales. Return the true gain for each customer outside the control group."""
+    customers = campaign.customers_of(week, seed)
+    requests = [{"context": _context(who), "unit": who.customer_id} for who in customers]
+    sent = list(zip(customers, client.decide_batch(POLICY, requests, track=True, budget=campaign.BUDGET), strict=True))
+    client.reward_batch(POLICY, {offer.event_id: campaign.spend(who, offer.action, seed) for who, offer in sent})
+    return [
+        campaign.true_spend(who, offer.action) - campaign.true_spend(who, campaign.old_offer(who))
+        for who, offer in sent
+        if offer.reason != "control"
+    ]
+
+
+def _counted_trial(client: Client, decisions: int) -> Trial:
+    """The worker adds rewards to the trial a moment after they are reported."""
+    while (trial := client.trial(POLICY)).model.records + trial.control.records < decisions:
+        time.sleep(0.1)
+    return trial
+
+
+def conclusion(verdict: str, gain: Interval | None, true_gain: float) -> str:
+    """The figures choose the words, since another seed may end otherwise."""
+    outcome = {"better": "The gain is proven", "worse": "The plan is shown to lose"}.get(verdict, "Nothing is proven")
+    truth = f"The simulation knows that the true gain is {_money(true_gain)} a customer"
+    if gain is None:
+        return f"{outcome}. {truth}."
+    return f"{outcome}. {truth}, which the interval {'holds' if gain.low <= true_gain <= gain.high else 'misses'}."
+
+
+def _context(who: Customer) -> dict[str, Any]:
+    return {name: value for name, value in who._asdict().items() if name != "customer_id"}
+
+
+def _money_range(gain: Interval | None) -> str | None:
+    return None if gain is None else f"{_money(gain.estimate)} ({_money(gain.low)} to {_money(gain.high)})"
 
 
 def _money(dollars: float) -> str:
-    return f"${dollars:z,.2f}"
+    return f"{'-' if round(dollars, 2) < 0 else ''}${abs(dollars):,.2f}"

@@ -1,1 +1,0 @@
-"""The default learner, `neuralcb`. docs/method.md explains it. Scoring needs numpy alone; fitting needs torch."""

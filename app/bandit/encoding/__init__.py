@@ -1,1 +1,0 @@
-"""The parts behind `survey` and `encoder`: names and values, summaries of a stream, and the layout of the inputs."""

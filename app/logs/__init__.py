@@ -1,1 +1,0 @@
-"""From the files that users hold to checked records. No HTTP and no SQL."""

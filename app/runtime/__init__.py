@@ -1,0 +1,1 @@
+"""Configuration, processes, logging and start-up."""

@@ -1,0 +1,1 @@
+"""The use cases, which join the engine to the store."""

@@ -1,0 +1,1 @@
+"""Comparisons on a policy's log."""

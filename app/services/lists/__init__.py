@@ -1,0 +1,1 @@
+"""Deciding for a file of contexts, which the command line and the dashboard both do."""

@@ -1,0 +1,1 @@
+"""From a received body to records in a log."""
