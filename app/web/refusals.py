@@ -8,6 +8,7 @@ from fastapi import Response
 from starlette.datastructures import Headers
 from starlette.types import Scope
 
+from app.api.prefix import own_path
 from app.web.rendering import STATIC_FOLDER, render
 
 # Whoever is refused may not be able to load static files either, so the page carries its own.
@@ -27,7 +28,7 @@ def readable(problem: Response, scope: Scope) -> Response:
     """The page for a problem, or the problem itself if a program asked."""
     headers, status = Headers(scope=scope), problem.status_code
     is_navigation = scope["method"] == "GET" and "text/html" in headers.get("accept", "")
-    is_dashboard = scope["path"] == "/" or scope["path"].startswith("/ui/")
+    is_dashboard = own_path(scope) == "/" or own_path(scope).startswith("/ui/")
     if not is_navigation or not (is_dashboard or status == 401):
         return problem
     page = render(

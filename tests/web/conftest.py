@@ -7,7 +7,8 @@ import pytest
 from playwright.sync_api import expect, sync_playwright
 
 from app.store.database import Database
-from tests.support.processes import Server
+from tests.support.processes import Server, ok
+from tests.support.records import two_places
 from tests.web.browsing import LONGEST_WAIT_MS, MARKUP, OPERATOR_KEY, SHELL_TRAP, Watcher
 
 
@@ -55,7 +56,12 @@ def awkward(server):
 
 
 @pytest.fixture(scope="session")
-def guarded(server, awkward, tmp_path_factory):
+def trained_places(server):
+    return server.policy().learn(two_places())
+
+
+@pytest.fixture(scope="session")
+def guarded(server, awkward, trained_places, tmp_path_factory):
     """A service with a key and no worker, on a copy of the shared database, so that nothing is trained twice."""
     folder = tmp_path_factory.mktemp("guarded")
     with (
@@ -71,3 +77,11 @@ def guarded(server, awkward, tmp_path_factory):
 def guarded_database(guarded):
     with contextlib.closing(Database(guarded.database_url)) as database:
         yield database
+
+
+@pytest.fixture
+def places(guarded, trained_places):
+    """On the service without a worker, so version 1 stays live. A test may change its settings."""
+    policy = guarded.policy(trained_places.name)
+    ok(policy.request("PUT", json={}))
+    return policy

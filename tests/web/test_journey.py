@@ -2,7 +2,7 @@ import random
 
 from playwright.sync_api import expect
 
-from tests.web.browsing import button, choose_file, link, press_and_confirm, tab_to
+from tests.web.browsing import button, choose_file, link, press, press_and_confirm, tab_to, tick
 
 
 def campaign(seed):
@@ -17,21 +17,21 @@ def campaign(seed):
 
 def test_an_analyst_uploads_reads_the_verdict_decides_and_rolls_back(server, page, watcher):
     policy = server.policy()
-    watcher.allow(404, 422)  # the preview learns from these that the policy is new, and what the header is
+    watcher.allow(404)  # the page learns from it that the policy is new
 
-    page.goto(server.url)
-    link(page, "Upload a log").click()
+    page.goto(f"{server.url}/ui/upload")  # the start page reloads whenever another test's training ends
     page.get_by_label("Policy", exact=True).fill(policy.name)
+    page.keyboard.press("Tab")
     choose_file(page, campaign(seed=1))
     expect(page.locator("#first-rows th")).to_have_text(["place", "offer", "bought", "spend"])
-    button(page, "Upload and train").click()
+    press(page, "Upload and train")
     expect(page.locator("#findings")).to_have_text("Choose the column that holds the action.")
     page.get_by_label("Action", exact=True).select_option("offer")
     page.get_by_label("Reward", exact=True).select_option("bought")
     expect(page.locator("#findings")).to_contain_text("'spend' looks like an outcome")
-    page.get_by_label("Leave out spend").check()
+    tick(page, "Leave out spend")
     expect(page.locator("#findings")).to_be_empty()
-    button(page, "Upload and train").click()
+    press(page, "Upload and train")
     expect(page.locator("#stage")).to_have_text("Training has finished")
     assert policy.status()["settings"]["columns"]["ignore"] == ["spend"]
 
@@ -54,7 +54,7 @@ def test_an_analyst_uploads_reads_the_verdict_decides_and_rolls_back(server, pag
     link(page, "Upload records").click()
     choose_file(page, campaign(seed=2))
     expect(page.get_by_label("Leave out spend")).to_be_checked()
-    button(page, "Upload and train").click()
+    press(page, "Upload and train")
     expect(page.locator("#stage")).to_have_text("Training has finished")
     link(page, "Open the policy").click()
     link(page, "Versions").click()
@@ -80,9 +80,9 @@ def test_the_keyboard_alone_changes_settings_and_deletes_a_policy(server, page, 
 
     tab_to(page, page.get_by_label("Baseline action"))
     page.keyboard.press("Delete")
-    page.keyboard.press("Tab")
+    page.keyboard.press("Shift+Tab")
     page.keyboard.type("7\n")
-    expect(page.get_by_role("alert")).to_contain_text("exploration")
+    expect(page.get_by_role("alert")).to_contain_text("Exploration: it must be below 1.")
     expect(page.get_by_label("Exploration")).to_have_attribute("aria-invalid", "true")
     policy.request("PATCH", json={"promotion": "proven"})  # somebody else's change, which must survive
     page.keyboard.press("ControlOrMeta+a")
@@ -101,3 +101,21 @@ def test_the_keyboard_alone_changes_settings_and_deletes_a_policy(server, page, 
         page.keyboard.press(key)
     expect(page.locator("#outcome")).to_have_text(f"The policy {policy.name} was deleted.")
     assert policy.request("GET").status_code == 404
+
+
+def test_only_its_own_control_changes_how_models_are_judged(server, page):
+    policy = server.policy(holdout=0.3)
+
+    def saved(change):
+        page.goto(f"{server.url}/ui/policies/{policy.name}/settings")
+        change()
+        with page.expect_navigation():
+            button(page, "Save settings").click()
+        settings = policy.status()["settings"]
+        return settings["judge_on"], settings["holdout"]
+
+    share, judge_on = page.get_by_label("Held-out share"), page.get_by_label("Judge the model on")
+    assert saved(lambda: share.fill("")) == ("holdout", 0.15)
+    assert saved(lambda: (share.fill("0.2"), judge_on.select_option("all"))) == ("all", 0.15)
+    assert saved(lambda: page.get_by_label("Seed").fill("3")) == ("all", 0.15)
+    expect(share).to_be_disabled()

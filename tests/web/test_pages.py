@@ -1,11 +1,8 @@
-import json
-import subprocess
-
 from playwright.sync_api import expect
 
 from app.store import policies
 from tests.support.records import two_places
-from tests.web.browsing import MARKUP, OPERATOR_KEY, POLICY_PAGES, button, sideways_overflow, use_key
+from tests.web.browsing import MARKUP, OPERATOR_KEY, POLICY_PAGES, button, settle, sideways_overflow, use_key
 
 UNLABELLED = "[...document.querySelectorAll('input, select')].filter(control => !control.labels.length).length"
 
@@ -21,6 +18,7 @@ def test_every_page_fits_a_narrow_screen_and_shows_markup_as_text(guarded, awkwa
         assert "frame-ancestors 'none'" in response.headers["content-security-policy"]
         if path.endswith("/try"):
             expect(page.locator("#choice")).to_have_text(MARKUP)
+        settle(page)
         page.evaluate("document.querySelectorAll('details').forEach(details => details.open = true)")
         assert sideways_overflow(page) == 0, path
         assert page.locator(".injected").count() == 0, path
@@ -28,42 +26,7 @@ def test_every_page_fits_a_narrow_screen_and_shows_markup_as_text(guarded, awkwa
         assert page.evaluate("[...document.querySelectorAll('canvas')].every(canvas => Chart.getChart(canvas))"), path
         if MARKUP in page.inner_text("main"):
             with_users_text.append(path.removeprefix(f"/ui{awkward.path}"))
-    assert with_users_text == ["", "/try", "/versions/1", "/settings"]
-
-
-def test_the_curl_line_reaches_curl_unchanged_and_without_the_key(guarded, awkward, page):
-    use_key(page, guarded, OPERATOR_KEY)
-    page.goto(f"{guarded.url}/ui{awkward.path}/try")
-    expect(page.locator("#choice")).to_have_text(MARKUP)
-    line = page.locator("#curl").text_content()
-    assert OPERATOR_KEY not in line
-    assert line.replace("\n", "").isprintable()
-
-    script = 'curl() { printf "%s\\0" "$@"; }\n' + line
-    printed = subprocess.run(["/bin/sh", "-c", script], env={"NEURALCB_API_KEY": "k"}, capture_output=True, text=True)
-    *arguments, body, _ = printed.stdout.split("\0")
-    assert arguments == [f"{guarded.url}{awkward.path}/decide", "-H", "Authorization: Bearer k", "-d"]
-    assert json.loads(body) == {"context": awkward.export()[0]["context"], "top": 3}
-
-
-def test_edited_fields_keep_their_types_and_their_nesting(server, awkward, page):
-    page.goto(f"{server.url}/ui{awkward.path}/try")
-    expect(page.locator("#ranking tr").last).to_contain_text("rare Barely tried")
-    page.get_by_label("address.city").select_option("w" * 150)
-    page.get_by_label(MARKUP).first.select_option("")
-    page.get_by_label("__proto__").fill("2")
-    page.get_by_label("tags").fill("c, d")
-    page.get_by_label("Eligible actions").fill("rare | new")
-    page.get_by_label("vector").fill("2, x")
-    button(page, "Decide").click()
-    expect(page.get_by_role("alert")).to_have_text("vector takes numbers, separated by commas.")
-    with page.expect_request("**/decide") as sent:
-        page.get_by_label("vector").fill("2, 0")
-        button(page, "Decide").click()
-    context = {"address": {"city": "w" * 150}, "__proto__": 2, "tags": ["c", "d"], "vector": [2, 0]}
-    assert sent.value.post_data_json == {"context": context, "actions": ["rare", "new"], "top": 2}
-    expect(page.locator("#choice")).to_have_text("rare")
-    expect(page.locator("#decision-warnings")).to_contain_text("is missing")
+    assert with_users_text == ["", "/plan", "/report", "/try", "/versions/1", "/settings"]
 
 
 def test_a_tiny_log_of_arrays_is_held_back_unjudged_and_can_still_be_tried(server, page):
@@ -74,9 +37,9 @@ def test_a_tiny_log_of_arrays_is_held_back_unjudged_and_can_still_be_tried(serve
         expect(page.locator("main")).to_contain_text(words)
     page.get_by_role("link", name="Try this version").click()
     expect(page.locator("#ranking tr")).to_have_count(14)
-    with page.expect_request("**/decide") as sent:
+    with page.expect_request("**/try") as sent:
         button(page, "Another example").click()
-    assert sent.value.post_data_json == {"context": [1] * 20, "top": 14, "model_version": 1}
+    assert sent.value.post_data_json == {"context": [1] * 20, "top": 14, "versus": "a0", "model_version": 1}
 
 
 def test_a_page_follows_training_from_the_queue_to_a_failure(guarded, guarded_database, page):
@@ -96,9 +59,28 @@ def test_a_page_follows_training_from_the_queue_to_a_failure(guarded, guarded_da
     expect(page.locator(".notice.bad")).to_have_text(f"Training failed. {MARKUP}")
 
 
+def test_the_end_of_training_does_not_cancel_a_visit_to_a_link(guarded, guarded_database, page):
+    policy = guarded.policy()
+    policy.upload(two_places())
+    use_key(page, guarded, OPERATOR_KEY)
+    with page.expect_response(f"{guarded.url}{policy.path}"):
+        page.goto(f"{guarded.url}/ui{policy.path}")
+    page.evaluate("dispatchEvent(new Event('beforeunload'))")  # as when the next page is slow to come
+    with guarded_database.write() as connection:
+        policies.change(connection, policies.get(connection, policy.name).id, due_at=None)
+    expect(page.locator("[data-training]")).to_contain_text("Training has ended.")
+
+
 def test_the_api_docs_work_offline_behind_the_cookie_and_list_no_page(guarded, page):
     use_key(page, guarded, OPERATOR_KEY)
     page.goto(f"{guarded.url}/docs")
     expect(page.locator("[data-path='/policies/{name}/decide']")).to_be_visible()
     paths = guarded.http.get("/openapi.json").json()["paths"]
     assert [path for path in paths if path == "/" or path.startswith("/ui")] == []
+
+
+def test_a_models_warnings_stand_with_its_verdict(server, page):
+    log = two_places()
+    policy = server.policy().learn([*log, log[0] | {"reward": 999_999_999}])
+    page.goto(f"{server.url}/ui{policy.path}")
+    expect(page.get_by_role("region", name="Verdict")).to_contain_text("Training left out 1 record")

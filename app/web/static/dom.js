@@ -21,6 +21,20 @@ export function say(place, message) {
   place.hidden = !message;
 }
 
+/** Asks in the page's dialog, and resolves to whether the user pressed the button with this label. */
+export function confirmed({ question, consequence, label, isDangerous = false }) {
+  const dialog = find("#confirmation");
+  find("#question").textContent = question;
+  find("#consequence").textContent = consequence;
+  find("#agree").textContent = label;
+  find("#agree").classList.toggle("danger", isDangerous);
+  dialog.returnValue = "no"; // Escape leaves it as it was
+  dialog.showModal();
+  return new Promise((resolve) => {
+    dialog.addEventListener("close", () => resolve(dialog.returnValue === "yes"), { once: true });
+  });
+}
+
 const OUTCOME = "neuralcb-outcome";
 
 /** Loads a page afresh, and has it say what was just done. */

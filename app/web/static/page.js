@@ -1,11 +1,15 @@
 // What every page does: report the last change, follow training, and send the requests of its buttons.
 
 import { call } from "./api.js";
-import { element, find, finishWith, say, takeOutcome } from "./dom.js";
+import { confirmed, element, find, finishWith, say, takeOutcome } from "./dom.js";
 import { followTraining } from "./training.js";
 
 // Of a long list of busy policies, one of these ends soon enough, and the whole page is loaded again.
 const MOST_FOLLOWED = 4;
+
+// A reload would cancel the visit to a link that was just followed.
+let isLeaving = false;
+addEventListener("beforeunload", () => (isLeaving = true));
 
 function report(message, isBad = false) {
   const place = find("#outcome");
@@ -14,22 +18,10 @@ function report(message, isBad = false) {
   if (message) place.focus();
 }
 
-function confirmed(button, { question, consequence }) {
-  const dialog = find("#confirmation");
-  find("#question").textContent = question;
-  find("#consequence").textContent = consequence;
-  find("#agree").textContent = button.textContent;
-  find("#agree").classList.toggle("danger", button.classList.contains("danger"));
-  dialog.returnValue = "no"; // Escape leaves it as it was
-  dialog.showModal();
-  return new Promise((resolve) => {
-    dialog.addEventListener("close", () => resolve(dialog.returnValue === "yes"), { once: true });
-  });
-}
-
 async function sendRequestOf(button) {
   const request = JSON.parse(button.dataset.request);
-  if (!(await confirmed(button, request))) return;
+  const isDangerous = button.classList.contains("danger");
+  if (!(await confirmed({ ...request, label: button.textContent, isDangerous }))) return;
   button.disabled = true;
   try {
     await call(request.method, request.path, request.body);
@@ -47,7 +39,7 @@ async function follow(place) {
   } catch (problem) {
     return place.replaceChildren(problem.message);
   }
-  if ("reloads" in place.dataset && !find("#confirmation").open) location.reload();
+  if ("reloads" in place.dataset && !find("#confirmation").open && !isLeaving) location.reload();
   else place.replaceChildren("Training has ended. ", element("a", { href: "" }, "Reload the page"));
 }
 

@@ -1,6 +1,7 @@
 // Signing in and out. The sign-in and error pages carry a copy of this file, so it imports nothing.
 
-const SESSION = "/ui/session";
+const PREFIX = document.documentElement.dataset.prefix;
+const SESSION = `${PREFIX}/ui/session`;
 const form = document.querySelector("#sign-in");
 
 function openAgain() {
@@ -30,7 +31,15 @@ if (form && "fromOtherSite" in form.dataset) {
   fetch(SESSION, { method: "POST" }).then((response) => response.ok && openAgain());
 }
 
-document.querySelector("#sign-out")?.addEventListener("click", async () => {
-  await fetch(SESSION, { method: "DELETE" });
-  location.assign("/");
-});
+/** Only the service can remove the cookie, so without its answer the user is still signed in, and must know that. */
+async function signOut() {
+  const response = await fetch(SESSION, { method: "DELETE" }).catch(() => null);
+  if (response?.ok || response?.status === 401) return location.assign(`${PREFIX}/`);
+  const outcome = document.querySelector("#outcome");
+  outcome.textContent = "You are still signed in, because the service did not answer. Try again when it is back.";
+  outcome.classList.add("bad");
+  outcome.hidden = false;
+  outcome.focus();
+}
+
+document.querySelector("#sign-out")?.addEventListener("click", signOut);

@@ -1,5 +1,7 @@
 // The form of features: filled from a logged record, and read back as a request in that record's shape.
 
+import { element } from "../dom.js";
+
 const fields = [...document.querySelectorAll("[data-feature]")];
 const eligible = document.querySelector("#eligible");
 
@@ -74,6 +76,22 @@ function readActions() {
   const withLoggedFeatures = (id) => example.actions?.find((action) => action.id === id) ?? id;
   return ids.length ? ids.map(withLoggedFeatures) : undefined;
 }
+
+/** A list holds the log's values. For any other, a text field takes its place, and suggests them. */
+function offerTyping(list, place) {
+  const known = [...list.options].filter((option) => option.value && !("other" in option.dataset));
+  const suggestions = element("datalist", { id: `known-${place}` }, ...known);
+  const typed = element("input", { placeholder: "any value" });
+  Object.assign(typed.dataset, list.dataset);
+  typed.setAttribute("list", suggestions.id);
+  list.replaceWith(typed, suggestions);
+  fields[place] = typed;
+  typed.focus();
+}
+
+fields.forEach((field, place) => {
+  field.addEventListener("change", () => field.selectedOptions?.[0].matches("[data-other]") && offerTyping(field, place));
+});
 
 /** Throws an Error for people if a field cannot be read. */
 export function readRequest() {

@@ -1,159 +1,134 @@
-// The upload page: choose a file, say what its columns are, send it, and follow the training.
+// The upload page: choose a file, say what its columns are, and send it.
 
-import { send } from "../api.js";
 import { element, find, notice } from "../dom.js";
-import { counted } from "../figures.js";
-import { followTraining, showProgress } from "../training.js";
-import { beginningOf } from "./beginning.js";
+import { percent } from "../figures.js";
 import * as columns from "./columns.js";
-import { describeDryRun, describeProblem, describeUpload } from "./findings.js";
-import { dryRun, existingPolicy, logsPath, nameFor, readHeader } from "./preview.js";
-
-// A large Parquet file has no beginning to try, and is not sent again for every choice.
-const MOST_RECHECKED_BYTES = 8 * 2 ** 20;
+import { describeDryRun, describeProblem } from "./findings.js";
+import { clearLayout, layoutChoices, offerSheets, showLayout } from "./layout.js";
+import { clearOptions, isAgreed, options, setOption, showPolicy } from "./options.js";
+import { showSending, showSent, showStored } from "./progress.js";
+import { dryRun, existingPolicy, previewOf, store } from "./requests.js";
 
 const [form, fileInput, policyInput, findings] = ["#upload", "#file", "#policy", "#findings"].map(find);
-const [stage, bar] = ["#stage", "#progress progress"].map(find);
-let sample;
-let shown; // the sample, and the policy with its remembered columns, that the column controls were made from
-let newest; // an answer to an older preview may arrive after it
+let file;
+let shown; // the preview that the controls were made from, and what it was made from itself
+let newest; // an answer to an older check may arrive after it
+let checksUnderWay = 0;
 let retryKey; // kept until something changes, so that sending again after a lost answer stores the file once
 
-function options() {
-  return Object.fromEntries([...new FormData(form)].filter(([, value]) => value));
+function showWaiting(text) {
+  findings.replaceChildren(element("p", { className: "hint" }, text));
 }
 
-function setOption(name, value) {
-  const control = form.elements[name];
-  if (control.type === "checkbox") control.checked = true;
-  else control.value = value;
-  retryKey = null;
-  find("#options").open = true;
-}
-
-async function preview() {
+/** Brings the controls and the findings up to date with the file and the user's choices. */
+async function check() {
   const turn = (newest = {});
-  if (!sample || !policyInput.reportValidity()) return;
-  const name = policyInput.value;
-  const { decimal } = options();
-  const reading = decimal ? { decimal } : {};
+  if (!file || !policyInput.reportValidity()) return;
+  const [name, layout] = [policyInput.value, JSON.stringify(layoutChoices())];
+  const { decimal, sheet, rename, replaces } = options();
+  findings.ariaBusy = String(++checksUnderWay > 0);
   try {
     const policy = await existingPolicy(name);
-    const memory = JSON.stringify(policy?.settings.columns);
-    const isStale = shown?.sample !== sample || shown.memory !== memory;
-    const file = isStale && (await readHeader(name, sample, reading));
     if (turn !== newest) return;
-    find("#policy-note").textContent = policy
-      ? `It exists, with ${counted(policy.records, "record")}. This file adds to them.`
-      : "It is new, and this upload creates it.";
-    if (file) columns.showColumns(file.header, file.rows, policy?.settings.columns);
-    shown = { sample, name, memory };
+    showPolicy(policy);
+    const memory = JSON.stringify(policy?.settings.columns);
+    const hasOtherColumns = shown?.layout !== layout || shown.memory !== memory;
+    let preview = shown?.preview;
+    // A workbook's excerpt spells its numbers with the decimal mark.
+    if (hasOtherColumns || (preview.excerpt && shown.decimal !== decimal)) {
+      const onProgress = (share) => turn === newest && showWaiting(`Reading the file: ${percent(share)} is sent.`);
+      preview = await previewOf(name, file, { ...layoutChoices(), decimal }, onProgress);
+      if (turn !== newest) return;
+    }
+    if (hasOtherColumns) {
+      showLayout(preview);
+      columns.showColumns(preview.columns, policy?.settings.columns);
+    }
+    shown = { name, layout, memory, decimal, preview };
     find("#submit").hidden = false;
     columns.warnOfForgottenColumns();
 
-    const canCheck = !columns.unchosenPicker() && sample.size <= MOST_RECHECKED_BYTES;
-    const answer = canCheck && (await dryRun(name, sample, { ...reading, ...columns.columnParameters() }));
+    const chosen = { decimal, sheet, rename, replaces, ...columns.columnParameters() };
+    const answer = columns.unchosenPicker() ? null : await dryRun(name, file, preview, chosen);
     if (turn !== newest) return;
-    columns.showReadings(answer ? answer.columns : []);
-    findings.replaceChildren(...(answer ? describeDryRun(answer, sample === fileInput.files[0]) : []));
+    columns.showReadings(answer ?? {});
+    findings.replaceChildren(...describeDryRun(answer ?? { warnings: preview.warnings, errors: [], rejected: 0 }, !preview.excerpt));
   } catch (problem) {
-    if (turn === newest) showProblem("The file cannot be read yet", problem, preview);
+    if (turn !== newest) return;
+    offerSheets(problem.members?.sheets);
+    showProblem("The file cannot be read yet", problem, check);
+  } finally {
+    findings.ariaBusy = String(--checksUnderWay > 0);
   }
 }
 
 function showProblem(title, problem, tryAgain) {
   const cure = (option, value) => {
     setOption(option, value);
+    retryKey = null;
     tryAgain();
   };
-  findings.replaceChildren(describeProblem(title, problem, cure));
-}
-
-async function takeFile() {
-  const [file] = fileInput.files;
-  form.querySelectorAll("#options [name]").forEach(clearOption);
-  columns.hideColumns();
-  find("#submit").hidden = true;
-  sample = newest = retryKey = null;
-  findings.replaceChildren(...(file ? [element("p", { className: "hint" }, "Reading the file…")] : []));
-  if (!file) return;
-  policyInput.value ||= nameFor(file);
-  const beginning = await beginningOf(file);
-  if (file !== fileInput.files[0]) return;
-  sample = beginning;
-  await preview();
-}
-
-/** A cure that suited one file must not pass the next one's faults. */
-function clearOption(control) {
-  if (control.type === "checkbox") control.checked = false;
-  else control.value = "";
-}
-
-async function sendFile(name) {
-  retryKey ??= crypto.getRandomValues(new Uint32Array(4)).join("-");
-  const onProgress = (share) => {
-    if (share === 1) stage.textContent = "Checking and storing the records";
-    showProgress(bar, share < 1 ? share : null);
+  const forgetChoices = () => {
+    shown = retryKey = null;
+    check();
   };
-  stage.textContent = "Uploading";
-  const path = logsPath(name, { ...options(), ...columns.columnParameters() });
-  const headers = { "Idempotency-Key": retryKey, "Content-Type": "application/octet-stream" };
-  return JSON.parse(await send("POST", path, fileInput.files[0], { headers, onProgress }));
+  findings.replaceChildren(describeProblem(title, problem, cure, forgetChoices));
+}
+
+/** "Spring Mail.csv.gz" suggests spring-mail. */
+function nameFor({ name }) {
+  const words = name.split(".")[0].toLowerCase().match(/[a-z0-9]+/g) ?? ["default"];
+  return words.join("-").slice(0, 64);
+}
+
+function takeFile() {
+  [file] = fileInput.files;
+  clearOptions();
+  clearLayout();
+  find("#columns").hidden = find("#submit").hidden = true;
+  shown = newest = retryKey = null;
+  if (!file) return findings.replaceChildren();
+  showWaiting("Reading the file…");
+  policyInput.value ||= nameFor(file);
+  check();
+}
+
+/** Another sheet, header or policy may have other columns, which the user has to see before anything is stored. */
+async function hasSeenColumns() {
+  const seen = shown;
+  const isCurrent = () => shown?.name === policyInput.value && shown.layout === JSON.stringify(layoutChoices());
+  if (!isCurrent()) await check();
+  return isCurrent() && shown.preview === seen?.preview;
 }
 
 async function upload() {
-  const name = policyInput.value;
-  const seen = shown;
-  if (seen?.sample !== sample || seen.name !== name) {
-    // Another policy may remember other columns, which the user has to see before anything is stored.
-    await preview();
-    if (shown?.name !== name || seen?.sample !== sample || shown.memory !== seen.memory) return;
-  }
-  newest = null; // a preview that is still on its way must not wipe what follows
+  if (!(await hasSeenColumns())) return;
   const unchosen = columns.unchosenPicker();
   if (unchosen) {
+    newest = null; // a check that is still on its way must not wipe this
     findings.replaceChildren(notice(`Choose the column that holds the ${unchosen.dataset.role}.`, "bad"));
     return unchosen.focus();
   }
+  if (!(await isAgreed())) return;
+  newest = null;
+  retryKey ??= crypto.getRandomValues(new Uint32Array(4)).join("-");
+  const [name, parameters] = [policyInput.value, { ...options(), ...columns.columnParameters() }];
   showSending(true);
   try {
-    find("#receipt").replaceChildren(...describeUpload(await sendFile(name)));
+    await showStored(name, await store(name, file, parameters, retryKey, showSent), parameters.replaces);
   } catch (problem) {
     showSending(false);
     showProblem("The upload did not go through", problem, upload);
-    return findings.focus();
+    findings.focus();
   }
-  find("#to-policy").href = `/ui/policies/${name}`;
-  find("#onward").hidden = false;
-  await reportTraining(name);
-}
-
-function showSending(isSending) {
-  form.hidden = isSending;
-  find("#progress").hidden = !isSending;
-  if (isSending) find("#progress").focus();
-}
-
-async function reportTraining(name) {
-  try {
-    const { training, summary, held_back } = await followTraining(name, stage, bar);
-    const hasFailed = training.state === "failed";
-    stage.textContent = hasFailed ? "Training failed" : "Training has finished";
-    // The summary is about the live model, which a held-back one is not.
-    if (hasFailed) find("#receipt").append(notice(training.error, "bad"));
-    else if (held_back) find("#receipt").append(notice(held_back, "doubt"));
-    else if (summary) find("#receipt").append(element("p", { className: "verdict" }, summary));
-  } catch (problem) {
-    stage.textContent = problem.message;
-  }
-  bar.hidden = true;
 }
 
 form.addEventListener("change", (event) => {
+  if (findings.contains(event.target)) return; // it answers a question, which another check would wipe
   retryKey = null;
-  if (event.target === fileInput) takeFile();
-  else preview();
+  if (event.target === fileInput) return takeFile();
+  if (event.target === policyInput) clearOptions();
+  check();
 });
 form.addEventListener("submit", (event) => {
   event.preventDefault();
