@@ -8,6 +8,7 @@ actions. The tasks are those of arXiv:2111.13807.
     problem.suboptimality(problem.scores(model).lower.argmax(axis=1))
 """
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
@@ -16,11 +17,11 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from app.bandit.learner import Task
-from app.bandit.model import Model, Scores
-from app.bandit.records import MemoryLog, Records
-from app.values import Context, Offer
 from benchmarks.loggers import LOGGERS, World, action_probabilities
+from neuralcb.learners.learner import Task
+from neuralcb.learners.scorer import Scorer, Scores
+from neuralcb.records.log import MemoryLog, Records
+from neuralcb.records.values import Context, Offer
 
 __all__ = ["DATA_TASKS", "LOGGERS", "SYNTHETIC_TASKS", "TASKS", "Problem", "make_problem"]
 
@@ -33,7 +34,9 @@ _DIMENSIONS, _ACTIONS, _NOISE = 20, 30, 0.1  # of the synthetic tasks
 
 @dataclass(frozen=True)
 class Problem:
+    name: str  # of its task
     records: Records
+    contexts: pl.DataFrame  # those of the records, as a table
     actions: list[str]  # all of the task's, logged or not, in the order of the columns below
     test_contexts: list[Context]  # none of them is in the log
     test_means: NDArray[np.float64]  # (test contexts, actions)
@@ -43,7 +46,18 @@ class Problem:
         """The whole log, as a learner takes it."""
         return Task(MemoryLog(self.records), dict.fromkeys(sorted(set(self.records.actions))), beta, seed)
 
-    def scores(self, model: Model) -> Scores:
+    def table(self, propensities: bool = True) -> pl.DataFrame:
+        """The whole log, as a team would upload it, with the standard names for its columns."""
+        records = self.records
+        table = self.contexts.with_columns(action=pl.Series(records.actions), reward=records.rewards)
+        if np.isfinite(records.timestamps).all():
+            table = table.with_columns(timestamp=pl.from_epoch(pl.Series(records.timestamps.astype(np.int64))))
+        return table.with_columns(propensity=records.propensities) if propensities else table
+
+    def columns(self, actions: Iterable[str]) -> NDArray[np.intp]:
+        return np.array([self.actions.index(action) for action in actions], np.intp)
+
+    def scores(self, model: Scorer) -> Scores:
         """(test contexts, actions)."""
         encoded = model.encoder.encode(self.test_contexts, warn=False)
         return model.score(encoded, [Offer(action) for action in self.actions])
@@ -94,7 +108,9 @@ def make_problem(
     contexts: list[Context] = list(table.to_dicts())
     logger_value = (probabilities[tested] * means[tested]).sum(axis=1).mean()
     return Problem(
+        task,
         Records.of(contexts[logged], [actions[column] for column in chosen], rewards[cells], probabilities[cells]),
+        table[logged],
         actions,
         contexts[tested],
         means[tested],

@@ -13,10 +13,10 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.linalg import cholesky, solve_triangular
 
-from app.bandit.model import Arrays
-from app.bandit.paper.algorithm import Settings
-from app.bandit.paper.network import Gradients, evaluate, starting_layers
-from app.bandit.paper.vectors import Floats, VectorLayout
+from neuralcb.learners.paper.algorithm import PaperSettings
+from neuralcb.learners.paper.network import Gradients, evaluate, starting_layers
+from neuralcb.learners.paper.vectors import Floats, VectorLayout
+from neuralcb.learners.scorer import Arrays
 
 
 @dataclass(frozen=True)
@@ -103,7 +103,7 @@ class RadialKernel(_KernelRidge):
 class TangentKernel(_KernelRidge):
     """gᵀg′/m at Algorithm 1's starting weights. The first layer is each action's own, and the last is shared."""
 
-    width: int = Settings.width
+    width: int = PaperSettings.width
 
     def _draw(self, layout: VectorLayout, seed: int) -> Arrays:
         first, last = starting_layers(layout.size, self.width, depth=2, rng=np.random.default_rng(seed))

@@ -7,15 +7,15 @@ from typing import Any, Self
 
 import numpy as np
 
-from app.bandit.encoder import Encoded, Encoder
-from app.bandit.learner import Fitted, OutdatedCheckpoint, Task
-from app.bandit.model import Arrays, Scores
-from app.bandit.paper.preparation import Preparation
-from app.bandit.paper.vectors import VectorLayout
-from app.bandit.records import Records
-from app.values import Offer
 from benchmarks.baselines.kernels import RadialKernel, TangentKernel
 from benchmarks.baselines.linear import Linear
+from neuralcb.features.encoder import Encoded, Encoder
+from neuralcb.learners.learner import Fitted, OutdatedCheckpoint, Task
+from neuralcb.learners.paper.preparation import Preparation
+from neuralcb.learners.paper.vectors import VectorLayout
+from neuralcb.learners.scorer import Arrays, Scores
+from neuralcb.records.log import Records
+from neuralcb.records.values import Offer
 
 # `fit` gives arrays and log det(Λ/λ). From those arrays, `predict` gives one action's means and widths.
 Regression = Linear | RadialKernel | TangentKernel
@@ -33,7 +33,7 @@ class BaselineLearner:
         fitted, log_determinant = self.regression.fit(preparation.layout, *arrays, task.seed)
         dimension = log_determinant / math.log1p(len(task.log) * len(task.actions) / self.regression.regularisation)
         rewards = preparation.reward_centre, preparation.reward_scale
-        model = BaselineModel(
+        model = BaselineScorer(
             self.regression, fitted, preparation.encoder, list(preparation.actions), task.beta, *rewards, dimension
         )
         return Fitted(model, checkpoint=b"")
@@ -43,7 +43,7 @@ class BaselineLearner:
 
 
 @dataclass(frozen=True)
-class BaselineModel:
+class BaselineScorer:
     regression: Regression
     fitted: Arrays
     encoder: Encoder
@@ -52,6 +52,9 @@ class BaselineModel:
     reward_centre: float
     reward_scale: float
     effective_dimension: float
+    reward_range: tuple[float, float] | None = None
+
+    twins = ()
 
     @property
     def kind(self) -> str:
@@ -69,6 +72,9 @@ class BaselineModel:
         lower[:, ~is_logged] = lower.min(axis=1, keepdims=True) - 1
         expected, lower = (self.reward_centre + self.reward_scale * figures for figures in (means, lower))
         return Scores(expected, lower, np.broadcast_to(is_logged, means.shape))
+
+    def effect_errors(self, encoded: Encoded, offers: Sequence[Offer] | None, versus: int) -> None:
+        return None
 
     def to_parts(self) -> tuple[dict[str, Any], Arrays]:
         description = {

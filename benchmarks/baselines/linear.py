@@ -6,8 +6,8 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.linalg import cho_solve, solve_triangular
 
-from app.bandit.model import Arrays
-from app.bandit.paper.vectors import Floats, VectorLayout
+from neuralcb.learners.paper.vectors import Floats, VectorLayout
+from neuralcb.learners.scorer import Arrays
 
 
 @dataclass(frozen=True)

@@ -9,7 +9,7 @@ from pathlib import Path
 from threadpoolctl import threadpool_limits
 
 from benchmarks.problems import LOGGERS, SYNTHETIC_TASKS, TASKS, make_problem
-from benchmarks.reproduce.methods import LEARNERS
+from benchmarks.reproduce.methods import EXPERIMENTS, LEARNERS
 from benchmarks.reproduce.plots import save_plots
 from benchmarks.reproduce.results import Result, Run, curves_of, load_results
 from benchmarks.reproduce.tables import markdown
@@ -36,7 +36,7 @@ def main(arguments: Sequence[str] | None = None) -> None:
 def _measure(run: Run, data: Path | None) -> Result:
     started = time.process_time()
     problem = make_problem(run.task, run.logger, run.size, run.seed, data, _TEST_CONTEXTS)
-    trials = [trial(problem, run.seed) for trial in LEARNERS[run.learner]]
+    trials = [trial(problem, run.seed) for trial in (LEARNERS | EXPERIMENTS)[run.learner]]
     seconds = time.process_time() - started
     print(f"{run.task}/{run.logger} {run.learner} n={run.size} seed={run.seed}: {seconds:.1f} s", flush=True)
     return Result(run, len(problem.records), problem.random_suboptimality, problem.logger_suboptimality, trials)
@@ -48,7 +48,7 @@ def _parse(arguments: Sequence[str] | None) -> argparse.Namespace:
     parser.add_argument("--out", type=Path, default=Path("build/reproduction"), help="for results and tables")
     parser.add_argument("--plots", type=Path, help="for the plots, if not the output folder")
     parser.add_argument("--problems", nargs="+", metavar="TASK/LOGGER", help=f"loggers: {', '.join(LOGGERS)}")
-    parser.add_argument("--learners", nargs="+", choices=LEARNERS, default=list(LEARNERS))
+    parser.add_argument("--learners", nargs="+", choices=LEARNERS | EXPERIMENTS, default=list(LEARNERS))
     parser.add_argument("--sizes", nargs="+", type=_positive, default=[200, 600, 2_000, 6_000], help="of the logs")
     parser.add_argument("--seeds", type=_positive, default=3, help="how many")
     parser.add_argument("--redo", action="store_true", help="run again what is asked for, even if it has a result")

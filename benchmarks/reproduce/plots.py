@@ -22,8 +22,13 @@ _COLOURS = {
     "neural-linear": "#0072B2",
     "kernel": "#009E73",
     "linear": "#CC79A7",
+    "s-mode": "#E69F00",
+    "b-mode": "#56B4E9",
+    "short-b-mode": "#F0E442",
+    "capped-kernel": "#009E73",
 }
-_DASHES = {"Algorithm 1, drawn": ":", "NeuralGreedy": "--", "NeuralLinGreedy": "--"}
+_DASHES = {"Algorithm 1, drawn": ":", "KernLCB, capped": ":"}
+_DASHES |= {method.name: "--" for method in METHODS if "Greedy" in method.name}
 
 
 def save_plots(curves: Curves, folder: Path) -> None:

@@ -9,12 +9,17 @@ import socket
 import subprocess
 import sys
 import time
+import uuid
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 import httpx
+
+Rows = Iterator[tuple[str, ...]]  # a table, with its header first
+
+_PATIENCE_SECONDS = 3_600
 
 
 @dataclass(frozen=True)
@@ -28,15 +33,20 @@ class Server:
             self.http.post(f"/policies/{policy}/logs", content=body).raise_for_status()
 
     def wait(self, policy: str) -> None:
+        deadline = time.monotonic() + _PATIENCE_SECONDS
         while (training := self.http.get(f"/policies/{policy}").json()["training"])["state"] != "idle":
-            if training["error"]:
-                raise RuntimeError(training["error"])
+            if training["error"] or time.monotonic() > deadline:
+                raise RuntimeError(training["error"] or "training hangs")
             time.sleep(0.05)
 
-    def export(self, policy: str) -> int:
-        """Return the number of records."""
+    def export(self, policy: str) -> None:
         with self.http.stream("GET", f"/policies/{policy}/logs") as response:
-            return sum(block.count(b"\n") for block in response.iter_bytes())
+            exported = sum(block.count(b"\n") for block in response.iter_bytes())
+        if exported != self.records(policy):
+            raise RuntimeError(f"the export has {exported:,} records, and the log {self.records(policy):,}")
+
+    def records(self, policy: str) -> int:
+        return int(self.http.get(f"/policies/{policy}").json()["records"])
 
     def peak_megabytes(self) -> float:
         """Of whichever of its processes has been the largest."""
@@ -59,7 +69,7 @@ def _running(command: Sequence[str], folder: Path, variables: dict[str, str]) ->
         )
     url = f"http://127.0.0.1:{port}"
     try:
-        with httpx.Client(base_url=url, timeout=3600, trust_env=False) as http:
+        with httpx.Client(base_url=url, timeout=_PATIENCE_SECONDS, trust_env=False) as http:
             while process.poll() is None:
                 with contextlib.suppress(httpx.TransportError):
                     http.get("/readyz")
@@ -74,8 +84,10 @@ def _running(command: Sequence[str], folder: Path, variables: dict[str, str]) ->
 
 
 def service(folder: Path, database: str, *flags: str) -> contextlib.AbstractContextManager[Server]:
+    """`database` is a URL, or a name for an SQLite file in the folder."""
+    url = database if "://" in database else f"sqlite:///{folder / database}.db"
     command = [str(Path(sys.executable).with_name("neuralcb")), "serve", *flags]
-    return _running(command, folder, {"NEURALCB_DATABASE_URL": f"sqlite:///{folder / database}.db"})
+    return _running(command, folder, {"NEURALCB_DATABASE_URL": url})
 
 
 def yardstick(folder: Path, factory: str, **variables: str) -> contextlib.AbstractContextManager[Server]:
@@ -96,32 +108,38 @@ class Traffic:
 
 
 class Load:
-    """Requests for decisions in these contexts, sent by `wrk`."""
+    """These requests, sent in turn by `wrk`."""
 
-    def __init__(self, folder: Path, contexts: Sequence[dict[str, Any]]) -> None:
-        bodies = ",".join(f"[==[{json.dumps({'context': context})}]==]" for context in contexts)
-        self._script = folder / "load.lua"
+    @classmethod
+    def deciding(cls, folder: Path, contexts: Sequence[dict[str, Any]], **options: object) -> "Load":
+        return cls(folder, [{"context": context, **options} for context in contexts])
+
+    def __init__(self, folder: Path, requests: Sequence[dict[str, Any]]) -> None:
+        self._script = folder / f"{uuid.uuid4()}.lua"
+        self._script.with_suffix(".json").write_text("\n".join(map(json.dumps, requests)))
         self._script.write_text(f"""
-            local bodies, requests, sent = {{{bodies}}}, {{}}, 0
+            local requests, sent = {{}}, 0
             function init()
-              for place, body in ipairs(bodies) do
-                requests[place] = wrk.format("POST", nil, {{["Content-Type"] = "application/json"}}, body)
+              for body in io.lines([[{self._script.with_suffix(".json")}]]) do
+                requests[#requests + 1] = wrk.format("POST", nil, {{["Content-Type"] = "application/json"}}, body)
               end
             end
             function request() sent = sent + 1; return requests[sent % #requests + 1] end
             function done(summary, latency)
-              print(summary.errors.status, summary.requests / summary.duration * 1e6, latency:percentile(99) / 1e3)
+              local errors = summary.errors
+              local failed = errors.status + errors.timeout + errors.connect + errors.read + errors.write
+              print(failed, summary.requests / summary.duration * 1e6, latency:percentile(99) / 1e3)
             end
         """)
 
     def during(self, url: str, work: Callable[[], object] = lambda: time.sleep(3), connections: int = 16) -> Traffic:
-        command = ["wrk", "-t1", f"-c{connections}", "-d3600s", "-s", str(self._script), url]
+        command = ["wrk", "-t1", f"-c{connections}", "-d3600s", "--timeout=60s", "-s", str(self._script), url]
         with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as wrk:
             try:
                 work()
             finally:
                 wrk.send_signal(signal.SIGINT)
-            refused, per_second, p99 = map(float, wrk.communicate()[0].split()[-3:])
-        if refused:
-            raise RuntimeError(f"{url} refused {refused:.0f} requests")
+            failed, per_second, p99 = map(float, wrk.communicate()[0].split()[-3:])
+        if failed:
+            raise RuntimeError(f"{url} failed {failed:.0f} requests")
         return Traffic(per_second, p99)

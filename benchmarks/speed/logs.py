@@ -1,5 +1,6 @@
 """Simulated logs of the shapes that the speed benchmark needs."""
 
+import json
 from pathlib import Path
 from typing import Any
 
@@ -46,10 +47,26 @@ def numbers(records: int, features: int, actions: int, seed: int = 0) -> pl.Data
     )
 
 
+def with_offers(records: int, actions: int, seed: int = 0) -> pl.DataFrame:
+    """Each record lists every action, with a discount that changes from record to record."""
+    draw = np.random.default_rng(seed)
+
+    def offers() -> str:
+        discounts = enumerate(draw.random(actions).round(4).tolist())
+        return json.dumps([{"id": f"a{n}", "features": {"off": off, "kind": f"k{n % 7}"}} for n, off in discounts])
+
+    return numbers(records, 1, actions, seed).with_columns(actions=pl.Series([offers() for _ in range(records)]))
+
+
 def saved(table: pl.DataFrame, folder: Path, name: str) -> Path:
     table.write_csv(folder / f"{name}.csv")
     return folder / f"{name}.csv"
 
 
+def features_of(table: pl.DataFrame) -> list[str]:
+    return [name for name in table.columns if name not in (*OUTCOMES, "actions")]
+
+
 def contexts_of(table: pl.DataFrame, count: int = 1_000) -> list[dict[str, Any]]:
-    return table.head(count).drop(OUTCOMES).to_dicts()
+    """A load needs thousands, or it would time the scores that the service remembers."""
+    return table.head(count).select(features_of(table)).to_dicts()

@@ -6,15 +6,15 @@ import numpy as np
 import pytest
 import torch
 
-from app.bandit.learner import Task
-from app.bandit.packing import pack, unpack
-from app.bandit.paper.learner import PaperLearner
-from app.bandit.paper.network import starting_layers
-from app.bandit.records import MemoryLog, Records
-from app.values import Offer
 from benchmarks.baselines.kernels import RadialKernel, TangentKernel
-from benchmarks.baselines.learner import BaselineLearner, BaselineModel
+from benchmarks.baselines.learner import BaselineLearner, BaselineScorer
 from benchmarks.baselines.linear import Linear
+from neuralcb.learners.learner import Task
+from neuralcb.learners.packing import pack, unpack
+from neuralcb.learners.paper.learner import PaperLearner
+from neuralcb.learners.paper.network import starting_layers
+from neuralcb.records.log import MemoryLog, Records
+from neuralcb.records.values import Offer
 
 ACTIONS = ["a", "b", "c"]
 BETA, REGULARISATION, SEED = 0.7, 0.3, 4
@@ -93,7 +93,7 @@ def test_a_greedy_baseline_ranks_by_the_means_of_its_pessimistic_twin(learner):
 @pytest.mark.parametrize("regression", [Linear(), RadialKernel(), TangentKernel()])
 def test_a_stored_baseline_scores_alike_and_puts_an_unlogged_action_last(regression):
     model = fitted(BaselineLearner(regression), beta=0)
-    restored = BaselineModel.from_parts(*unpack(pack(*model.to_parts())))
+    restored = BaselineScorer.from_parts(*unpack(pack(*model.to_parts())))
     encoded, offers = model.encoder.encode(REQUESTS), [Offer("new"), *map(Offer, ACTIONS)]
     lower = restored.score(encoded, offers).lower
     np.testing.assert_allclose(lower, model.score(encoded, offers).lower)

@@ -48,7 +48,7 @@ def test_the_changing_logger_improves(data):
 
 def test_a_table_is_split_and_its_label_hidden(data):
     problem = make_problem("adult", "uniform", 10_000, data=data)
-    numbers = [context["number"] for context in problem.records.contexts + problem.test_contexts]
+    numbers = [*problem.records.contexts.columns["number"].values, *(each["number"] for each in problem.test_contexts)]
     assert sorted(numbers) == list(range(2_000))
     assert set(problem.test_contexts[0]) == {"number", "word"}
     assert problem.test_means.argmax(axis=1).tolist() == [context["number"] % 2 for context in problem.test_contexts]
@@ -56,9 +56,7 @@ def test_a_table_is_split_and_its_label_hidden(data):
 
 def test_only_poisonous_mushrooms_cost(data):
     records = make_problem("mushroom", "uniform", 500, data=data).records
-    outcomes = set(
-        zip((context["word"] for context in records.contexts), records.actions, records.rewards, strict=True)
-    )
+    outcomes = set(zip(records.contexts.columns["word"].values, records.actions, records.rewards, strict=True))
     assert outcomes == {("x", "eat", 5), ("y", "eat", 5), ("y", "eat", -35), ("x", "pass", 0), ("y", "pass", 0)}
 
 

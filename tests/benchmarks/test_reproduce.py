@@ -7,7 +7,7 @@ from benchmarks.baselines.learner import BaselineLearner
 from benchmarks.baselines.linear import Linear
 from benchmarks.problems import make_problem
 from benchmarks.reproduce.command import main
-from benchmarks.reproduce.methods import BETAS, LEARNERS, METHODS, Trial, suboptimality_by_beta
+from benchmarks.reproduce.methods import BETAS, EXPERIMENTS, LEARNERS, METHODS, Trial, suboptimality_by_beta
 from benchmarks.reproduce.results import Result, Run, curves_of, load_results, slope
 
 
@@ -21,6 +21,15 @@ def test_rescoring_equals_refitting_for_each_beta():
 
 def test_every_tuned_learner_has_a_grid_of_the_same_size():
     assert {len(grid) for name, grid in LEARNERS.items() if name != "default"} == {len(LEARNERS["paper"])}
+
+
+def test_s_mode_learns_a_table_in_one_pass(tmp_path):
+    rows = "".join(f"{number},{number > 0}\n" for number in np.random.default_rng(0).normal(size=200))
+    (tmp_path / "statlog.csv").write_text(f"x,label\n{rows}")
+    problem = make_problem("statlog", "uniform", 150, data=tmp_path)
+    trial = EXPERIMENTS["s-mode"][-1](problem, 0)
+    assert len(trial.suboptimalities) == 1 + len(BETAS)
+    assert min(trial.suboptimalities) < 0.3 * problem.random_suboptimality
 
 
 def test_one_setting_serves_all_seeds_and_greedy_means_no_penalty():
@@ -43,12 +52,12 @@ def test_a_run_reports_every_method_and_resumes(tmp_path):
     rng = np.random.default_rng(0)
     rows = "".join(f"{number},{number > 0}\n" for number in rng.normal(size=400))
     (tmp_path / "statlog.csv").write_text(f"x,label\n{rows}")
-    learners = [name for name in LEARNERS if name != "default"]
+    learners = [name for name in LEARNERS if name != "default"] + ["capped-kernel"]
     arguments = ["--data", str(tmp_path), "--out", str(tmp_path), "--problems", "statlog/uniform", "--seeds", "1"]
     main([*arguments, "--sizes", "30", "300", "--learners", *learners])
 
     curves = curves_of(load_results(tmp_path))["statlog", "uniform"]
-    assert list(curves) == [method.name for method in METHODS if method.learner != "default"]
+    assert list(curves) == [method.name for method in METHODS if method.learner in learners]
     assert all(curve[-1].regret.mean() < 0.4 for curve in curves.values())
     assert f"{curves['KernLCB'][-1].regret.mean():.3f}" in (tmp_path / "tables.md").read_text(encoding="utf-8")
     assert (tmp_path / "suboptimality-uniform.png").read_bytes().startswith(b"\x89PNG")

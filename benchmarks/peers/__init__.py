@@ -1,0 +1,1 @@
+"""Other tools, which need the `benchmarks` extra. Each returns its choices for a problem's test contexts."""
