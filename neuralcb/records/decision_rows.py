@@ -25,32 +25,45 @@ class ContextRow(NamedTuple):
 
 
 def context_rows(
-    table: Table, keep: Sequence[str], style: FileStyle, findings: Findings, time: str = "timestamp"
+    table: Table, keep: Sequence[str], style: FileStyle, findings: Findings, time: str | None = None
 ) -> list[ContextRow]:
-    """Nothing if a row is bad, which `findings` then tells."""
+    """Nothing if a row is bad, which `findings` then tells. `time` names the column of times, if the user did."""
     kept_names = {feature_name(name) for name in keep}
     free = usable_columns(table, findings, keep=kept_names, ignored=set())
     layout = Layout({role: free.pop(role) for role in ("context", "actions") if role in free})
-    if feature_name(time) in free:
-        layout.fields["timestamp"] = free.pop(feature_name(time))
+    if (time_column := feature_name(time or "timestamp")) in free:
+        layout.fields["timestamp"] = free.pop(time_column)
     # A log can be decided on again, and what happened then is no part of a context.
     left_out = {*kept_names, *(STANDARD_COLUMNS if layout.is_flat else RECORD_FIELDS)}
     share_out({name: place for name, place in free.items() if name not in left_out}, layout)
     reader = RowReader(table, layout, style, findings)
     as_json = context_json(reader.contexts(kept_names)[0])
     rows = pl.DataFrame({"line": table.lines, "context": as_json, "actions": reader.eligible()})
+    times = (reader.timestamps() if time else _readable_times(table, layout, style, findings)).to_list()
     if len(reader.errors.good_rows(rows, findings)) < len(rows):
         return []
     kept = {name: _kept_cells(table, layout, feature_name(name)) for name in keep}
     contexts = list(map(orjson.loads, rows["context"]))
     _restore_amounts(contexts, table, layout)
-    times = reader.timestamps_where_readable().to_list()
     return [
         ContextRow(
             line, contexts[row], actions and orjson.loads(actions), {name: kept[name][row] for name in keep}, times[row]
         )
         for row, (line, actions) in enumerate(rows.select("line", "actions").iter_rows())
     ]
+
+
+def _readable_times(table: Table, layout: Layout, style: FileStyle, findings: Findings) -> pl.Series:
+    """A column that merely happens to be called `timestamp` must not stop a list, which needs no times."""
+    reader, unread = RowReader(table, layout, style, findings), Findings()
+    times = reader.timestamps()
+    reader.errors.good_rows(times.to_frame(), unread)
+    for error in unread.errors[:1]:
+        findings.warn(
+            f"Rows whose time cannot be read are decided as if they had none. In line {error.line}, {error.message}.",
+            subject="unreadable times",
+        )
+    return times
 
 
 def _restore_amounts(contexts: list[Any], table: Table, layout: Layout) -> None:

@@ -177,7 +177,7 @@ def read_contexts(
         keep = keep if seen or not any(map(len, tables)) else names_in(tables, keep)
         for table in filter(len, tables):
             for piece in _pieces(table):
-                rows += context_rows(piece, keep, style, findings, time or "timestamp")
+                rows += context_rows(piece, keep, style, findings, time)
             seen |= dict.fromkeys(table.names)
         if findings.errors:
             raise refusal_at(

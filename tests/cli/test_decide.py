@@ -82,6 +82,20 @@ def test_a_named_column_of_times_may_be_written_as_in_a_log(command, server, pol
     Path("list.csv").write_text("day,joined\n25.01.2025,2025-01-01\n01.07.2025,2025-01-01\n")
     ran = command("decide", "list.csv", "-p", policy.name, "--timestamp", "day")
     assert [row["action"] for row in rows_in(ran.out)] == ["new", "old"]
+    Path("list.ndjson").write_text('{"context": {"day": "2025-01-25", "joined": "2025-01-01"}}\n')
+    ran = command("decide", "list.ndjson", "-p", policy.name, "--timestamp", "day")
+    assert [row["action"] for row in rows_in(ran.out)] == ["new"]
+
+
+def test_times_that_leave_day_and_month_in_doubt_are_never_passed_over(command, places):
+    Path("list.csv").write_text("timestamp,place\n01.02.2025,shop\n03.04.2025,shop\n")
+    named = command("decide", "list.csv", "-p", places.name, "--timestamp", "timestamp")
+    assert not named.out
+    assert "Line 2" in named.err
+    assert "day or month" in " ".join(named.err.split())
+    found = command("decide", "list.csv", "-p", places.name)
+    assert len(rows_in(found.out)) == 2
+    assert " ".join(found.err.split()).count("day or month") == 1
 
 
 def test_the_contexts_are_not_overwritten(command, places):

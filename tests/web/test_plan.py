@@ -118,6 +118,7 @@ def test_a_lists_times_are_read_as_the_logs_were(server, members):
     sent = csv.DictReader(answer.text.partition("\n\ufeff")[2].splitlines())
     assert [(row["Day"], row["action"]) for row in sent] == [("25.01.2025", "gift"), ("01.07.2025", "none")]
     assert "Line 3" in refusal(answer_to("25.01.2025;15.01.2025", "soon;15.01.2025"), 422)
+    assert "day or month" in refusal(answer_to("01.07.2025;15.01.2025"), 422)
 
 
 def test_a_rule_on_dates_is_compared_and_saved_as_the_baseline(server, members, page):

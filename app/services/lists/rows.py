@@ -29,7 +29,7 @@ class RowRoles(NamedTuple):
         if self.unit and self.unit in row.kept:
             request["unit"] = row.kept[self.unit]
         if self.time and row.kept[self.time].strip():
-            request["timestamp"] = row.timestamp or row.kept[self.time]  # an unreadable one is sent, to be refused
+            request["timestamp"] = row.timestamp or row.kept[self.time]  # or it is inside a nested context
         elif row.timestamp and not (self.time or has_shared_time):
             request["timestamp"] = row.timestamp
         return request

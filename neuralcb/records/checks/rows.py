@@ -58,7 +58,7 @@ class RowReader:
                 "reward": self._reward(),
                 "propensity": self._propensity(),
                 "event_id": self._read("event_id", cells.id_text, quick=QUICK_ID),
-                "timestamp": self._timestamp(),
+                "timestamp": self.timestamps(),
                 "action_features": action_features,
                 "actions": (eligible := self.eligible()),
                 "unit": self._read("unit", cells.unit, quick=_QUICK_UNIT),
@@ -165,10 +165,6 @@ class RowReader:
         self.errors.add_where(self._name("reward"), reward.is_infinite(), "the reward is too large; scale it down")
         return reward
 
-    def timestamps_where_readable(self) -> pl.Series:
-        """For rows to decide on, which need none."""
-        return RowReader(self._table, self._layout, self._style, Findings())._timestamp()
-
     def _check_unit(self, role: str) -> None:
         """The cost is subtracted from the reward, so the two share one unit."""
         if role in self._layout.fields:
@@ -205,7 +201,7 @@ class RowReader:
             self._findings.warn(f"Rows of weight 0 were left out, the first at line {line}.", subject="weight 0")
         return weight.cast(FIELDS["weight"], strict=False)
 
-    def _timestamp(self) -> pl.Series:
+    def timestamps(self) -> pl.Series:
         timestamps = self._style.timestamps
         if "timestamp" in self._layout.fields:
             timestamps.settle(self._table.columns[self._layout.fields["timestamp"]])

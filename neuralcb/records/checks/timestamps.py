@@ -7,7 +7,7 @@ from neuralcb.records.dates import YEAR_LAST, read_timestamp
 from neuralcb.records.formats.table import quoted
 from neuralcb.records.values import read_text
 
-_CURE = "write it as 2024-01-31T09:30:00Z, or leave the column out with ignore"
+_CURE = "write it as 2024-01-31T09:30:00Z, or leave the column out"
 
 _USUAL = r"^[12][0-9]{3}-[0-9]{2}-[0-9]{2}[T ][0-9]{2}:[0-9]{2}:[0-5][0-9](?:\.[0-9]{1,6})?(?:Z|\+00:00)?$"
 QUICK_MICROSECONDS = (
