@@ -15,7 +15,9 @@ from tests.web.browsing import LONGEST_WAIT_MS, MARKUP, OPERATOR_KEY, SHELL_TRAP
 @pytest.fixture(scope="module")
 def browser():
     """Not for the whole session: Playwright's event loop would stand in the way of other tests' own."""
-    if not (chromium := shutil.which("chromium") or shutil.which("chromium-browser")):
+    # The shell is the same engine without tabs and toolbars, which would be built anew for each test.
+    builds = ("chromium-headless-shell", "chromium", "chromium-browser")
+    if not (chromium := next(filter(None, map(shutil.which, builds)), None)):
         (pytest.fail if os.environ.get("CI") else pytest.skip)("Chromium is not on the PATH")
     expect.set_options(timeout=LONGEST_WAIT_MS)
     with sync_playwright() as playwright:
