@@ -9,7 +9,7 @@ import orjson
 import typer
 
 from app.cli.failures import warn
-from app.cli.file_decider import FileDecider, unit_column_of
+from app.cli.file_decider import FileDecider, LoggedColumns
 from app.cli.file_planner import FilePlanner, obvious_versus
 from app.cli.input_files import opened_rows
 from app.cli.limit_flags import Budget, Caps, Costs, read_limits
@@ -20,6 +20,7 @@ from neuralcb.answers import Decision, Interval
 from neuralcb.client.files import copied_whole, written_whole
 from neuralcb.errors import Invalid
 from neuralcb.options import split_names
+from neuralcb.records.dates import looks_like_date
 
 _FOR_FILES = "For a file"
 
@@ -67,7 +68,7 @@ def decide(
     """Decide for one context, or for a file of contexts, all from one model version.
 
     In a file, a column called `actions` gives a row its own eligible actions, and one called `timestamp` its time.
-    The log's column of units is taken as the file's too, if the key may read the policy's settings.
+    If the key may read the policy, the log's column of units is the file's too, and dates are read in the file's order.
     With --event-id, a tracked run is safe to repeat. A kept column whose name the output already has is `input_NAME`.
     """
     options: dict[str, Any] = {
@@ -99,22 +100,27 @@ def decide(
             options["versus"] = obvious_versus(client, policy, options | within)
         asked = {"effect": options["versus"], "event_id": track or event_id, "ranking": top}
         fields = [*DECISION_FIELDS, *(name for name, is_asked in asked.items() if is_asked), "warnings"]
-        time_column = options.pop("timestamp") if timestamp and not timestamp[0].isdigit() else None
+        time_column = options.pop("timestamp") if timestamp and not _is_time(timestamp) else None
         apart = [*dict.fromkeys([*kept, *filter(None, [event_id, time_column, unit])])]
-        unit = unit or unit_column_of(client, policy)
+        logged = LoggedColumns.of(client, policy, model_version)
+        unit = unit or logged.unit
         with (
-            opened_rows(Path(source), apart, decimal, sheet, time=time_column, optional=unit) as read,
+            opened_rows(
+                Path(source), apart, decimal, sheet, time=time_column, dates=logged.dates, optional=unit
+            ) as read,
             written_whole(output) if output else copied_whole(sys.stdout.buffer) as file,
         ):
             as_json = as_json or (output is not None and output.suffix.lower() in (".ndjson", ".jsonl"))
             shown = visible if not output and sys.stdout.isatty() else str
             writer = DecisionWriter(file, kept, fields, as_json=as_json, shown=shown)
-            decider = (FilePlanner if is_planned else FileDecider)(
-                client, policy, options | within, event_id, time_column, unit
-            )
+            decider = (FilePlanner if is_planned else FileDecider)(client, policy, options | within, event_id, unit)
             decider.run(read, writer)
         sys.stdout.flush()
         decider.summarise(output)
+
+
+def _is_time(text: str) -> bool:
+    return text[0].isdigit() or looks_like_date(text)
 
 
 def _eligible(actions: list[str] | None) -> Any:

@@ -1,6 +1,6 @@
 """Deciding for a file of contexts, a batch at a time, from one model version."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
 
@@ -19,13 +19,21 @@ if TYPE_CHECKING:
     from neuralcb.records.reading import ContextRow
 
 
-def unit_column_of(client: Client, policy: str) -> str | None:
-    """As the policy's log names it."""
-    try:
-        column: str | None = client.status(policy).settings.columns.get("unit")
-    except ServiceError:
-        return None  # a key that only decides may not ask, and any other fault will show in the decisions
-    return column
+class LoggedColumns(NamedTuple):
+    """What the policy's log tells of a file's columns."""
+
+    unit: str | None = None
+    dates: Sequence[str] = ()
+
+    @classmethod
+    def of(cls, client: Client, policy: str, version: int | None) -> "LoggedColumns":
+        try:
+            status = client.status(policy)
+            version = version or status.live_version
+            features = client.model(policy, version).features if version else []
+        except ServiceError:
+            return cls()  # a key that only decides may not ask, and any other fault will show in the decisions
+        return cls(status.settings.columns.get("unit"), [each.name for each in features if each.type == "date"])
 
 
 class Part(NamedTuple):
@@ -41,7 +49,7 @@ class Part(NamedTuple):
 
 
 class FileDecider:
-    """`options` are those of `Client.decide_batch`. The columns of event ids, times and units are kept ones."""
+    """`options` are those of `Client.decide_batch`. The columns of event ids and units are kept ones."""
 
     def __init__(
         self,
@@ -49,11 +57,10 @@ class FileDecider:
         policy: str,
         options: dict[str, Any],
         id_column: str | None,
-        time_column: str | None,
         unit_column: str | None,
     ) -> None:
         self._client, self._policy, self._options = client, policy, options
-        self._roles = RowRoles(*(column and column.strip() for column in (id_column, time_column, unit_column)))
+        self._roles = RowRoles(*(column and column.strip() for column in (id_column, unit_column)))
         self._counts = DecisionCounts()
         self._total: int | None = None  # of the rows, where they were counted first
 

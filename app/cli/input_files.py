@@ -27,6 +27,7 @@ def opened_rows(
     sheet: str | None = None,
     *,
     time: str | None = None,
+    dates: Sequence[str] = (),
     optional: str | None = None,
 ) -> Iterator[Callable[[], Batches]]:
     """Yields a function that reads the file from its start, a batch at a time. Its warnings are printed at the end.
@@ -49,7 +50,7 @@ def opened_rows(
             first = next(read_contexts(source, folder, keep, decimal, None, sheet), [])
             names = {name for row in first for name in [*row.kept, *as_object(row.context)]}
             keep = [*keep, optional] if feature_name(optional) in map(feature_name, names) else keep
-        yield lambda: read_contexts(source, folder, keep, decimal, warnings.setdefault, sheet, time)
+        yield lambda: read_contexts(source, folder, keep, decimal, warnings.setdefault, sheet, time, dates)
     warn(warnings)
 
 

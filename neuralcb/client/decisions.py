@@ -197,8 +197,9 @@ def batch_items(contexts: Any, timestamp: date | str | None) -> Iterator[dict[st
     """Each row or item as a request. `timestamp` is a time, or the name of the column that has each row's."""
     shared_time = plain(timestamp)
     for item in map(plain, rows_of(contexts)):
-        time = item.pop(shared_time, shared_time) if isinstance(item, dict) else shared_time
         request = item if isinstance(item, dict) and "context" in item else {"context": item}
+        holders = [each for each in (item, request["context"]) if isinstance(each, dict) and shared_time in each]
+        time = holders[0].pop(shared_time) if holders else shared_time
         yield request if time is None or request.get("timestamp") is not None else request | {"timestamp": time}
 
 

@@ -55,7 +55,8 @@ def _read_time(value: object) -> int:
     try:
         return read_timestamp(value.strip() if isinstance(value, str) else str(value))
     except ValueError:
-        raise ValueError("a timestamp is a time in ISO 8601, such as 2024-01-31T09:30:00Z, or Unix time") from None
+        cure = "write it in ISO 8601, such as 2024-01-31T09:30:00Z, or as Unix time"
+        raise ValueError(f"{str(value)[:60]!r} cannot be read as a time; {cure}") from None
 
 
 Time = Annotated[int, PlainValidator(_read_time, json_schema_input_type=str | float)]

@@ -1,17 +1,22 @@
 """Rows to decide on, which have a context and no outcome."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from datetime import datetime
+from functools import cache, partial
 from typing import Any, NamedTuple
 
 import orjson
 import polars as pl
 
 from neuralcb.records.checks.cells import parse_cell
-from neuralcb.records.checks.layout import Layout, share_out, usable_columns
+from neuralcb.records.checks.date_orders import DateOrders
+from neuralcb.records.checks.distinct import RowErrors
+from neuralcb.records.checks.layout import Layout, cells_named, share_out, usable_columns
 from neuralcb.records.checks.local_amounts import UNIT
 from neuralcb.records.checks.rows import FileStyle, RowReader
-from neuralcb.records.formats.table import JSON_MARK, Findings, Table, as_cell
+from neuralcb.records.checks.timestamps import read_times
+from neuralcb.records.dates import YEAR_LAST, read_date
+from neuralcb.records.formats.table import JSON_MARK, Findings, Table, quoted
 from neuralcb.records.record_table import RECORD_FIELDS, STANDARD_COLUMNS, context_json
 from neuralcb.records.values import Context, feature_name, read_plain_text, read_text
 
@@ -25,26 +30,30 @@ class ContextRow(NamedTuple):
 
 
 def context_rows(
-    table: Table, keep: Sequence[str], style: FileStyle, findings: Findings, time: str | None = None
+    table: Table, keep: Sequence[str], style: FileStyle, findings: Findings, time: str | None, dates: Collection[str]
 ) -> list[ContextRow]:
-    """Nothing if a row is bad, which `findings` then tells. `time` names the column of times, if the user did."""
+    """Nothing if a row is bad, which `findings` then tells. The arguments are those of `read_contexts`."""
     kept_names = {feature_name(name) for name in keep}
     free = usable_columns(table, findings, keep=kept_names, ignored=set())
     layout = Layout({role: free.pop(role) for role in ("context", "actions") if role in free})
-    if (time_column := feature_name(time or "timestamp")) in free:
-        layout.fields["timestamp"] = free.pop(time_column)
+    time_place = free.pop(feature_name(time or "timestamp"), None)
     # A log can be decided on again, and what happened then is no part of a context.
     left_out = {*kept_names, *(STANDARD_COLUMNS if layout.is_flat else RECORD_FIELDS)}
     share_out({name: place for name, place in free.items() if name not in left_out}, layout)
     reader = RowReader(table, layout, style, findings)
     as_json = context_json(reader.contexts(kept_names)[0])
     rows = pl.DataFrame({"line": table.lines, "context": as_json, "actions": reader.eligible()})
-    times = (reader.timestamps() if time else _readable_times(table, layout, style, findings)).to_list()
+    if time:
+        times = _named_times(table, time, style.dates, reader.errors, findings)
+    else:
+        times = _readable_times(table, time_place, style.dates, findings)
     if len(reader.errors.good_rows(rows, findings)) < len(rows):
         return []
-    kept = {name: _kept_cells(table, layout, feature_name(name)) for name in keep}
+    kept = {name: _kept_cells(table, feature_name(name)) for name in keep}
     contexts = list(map(orjson.loads, rows["context"]))
     _restore_amounts(contexts, table, layout)
+    for name in dates:
+        _write_dates_in_iso(contexts, table, name, style.dates, findings)
     return [
         ContextRow(
             line, contexts[row], actions and orjson.loads(actions), {name: kept[name][row] for name in keep}, times[row]
@@ -53,17 +62,61 @@ def context_rows(
     ]
 
 
-def _readable_times(table: Table, layout: Layout, style: FileStyle, findings: Findings) -> pl.Series:
+def _named_times(
+    table: Table, column: str, orders: DateOrders, errors: RowErrors, findings: Findings
+) -> list[datetime | None]:
+    times = read_times(column, cells_named(table, feature_name(column)), orders, errors)
+    for line in table.lines.filter(times.is_null()).head(1):
+        findings.warn(
+            f"Rows with no time in {quoted(column)} are decided as of now, the first at line {line}.", subject="no time"
+        )
+    return times.to_list()
+
+
+def _readable_times(table: Table, place: int | None, orders: DateOrders, findings: Findings) -> list[datetime | None]:
     """A column that merely happens to be called `timestamp` must not stop a list, which needs no times."""
-    reader, unread = RowReader(table, layout, style, findings), Findings()
-    times = reader.timestamps()
-    reader.errors.good_rows(times.to_frame(), unread)
+    if place is None:
+        return [None] * len(table)
+    errors, unread = RowErrors(table.lines), Findings()
+    times = read_times(table.header[place], table.columns[place], orders, errors)
+    errors.good_rows(times.to_frame(), unread)
     for error in unread.errors[:1]:
         findings.warn(
             f"Rows whose time cannot be read are decided as if they had none. In line {error.line}, {error.message}.",
             subject="unreadable times",
         )
-    return times
+    return times.to_list()
+
+
+def _write_dates_in_iso(contexts: list[Any], table: Table, name: str, orders: DateOrders, findings: Findings) -> None:
+    """The model would read a local date in its log's order, and this file may have the other."""
+    local = {
+        row: text.strip()
+        for row, context in enumerate(contexts)
+        if isinstance(context, dict) and isinstance(text := context.get(name), str) and YEAR_LAST.match(text)
+    }
+    if not local:
+        return
+    if (day_first := orders.day_first(name, pl.Series(list(local.values())))) is None:
+        findings.warn(
+            f"The file does not show whether day or month comes first in {quoted(name)}, so the log's order is "
+            "assumed. Write dates as 2024-01-31 to be sure."
+        )
+        return
+    in_iso = cache(partial(_in_iso, day_first=day_first))
+    for row, text in local.items():
+        contexts[row][name] = in_iso(text)
+
+
+def _in_iso(text: str, day_first: bool) -> str:
+    try:
+        return read_date(text, day_first).isoformat().removesuffix("T00:00:00+00:00")
+    except ValueError:
+        return text  # of which its decision will warn
+
+
+def _kept_cells(table: Table, name: str) -> list[str]:
+    return cells_named(table, name).fill_null("").str.strip_prefix(JSON_MARK).to_list()
 
 
 def _restore_amounts(contexts: list[Any], table: Table, layout: Layout) -> None:
@@ -83,17 +136,3 @@ def _as_written(read: Any, written: Any) -> Any:
         return list(map(_as_written, read, written))
     is_amount = isinstance(written, str) and read_plain_text(written) != read_text(written) == read
     return written if is_amount else read
-
-
-def _kept_cells(table: Table, layout: Layout, name: str) -> list[str]:
-    cells = table.columns[table.names.index(name)].to_list() if name in table.names else [None] * len(table)
-    if not layout.is_flat:
-        contexts = table.columns[layout.fields["context"]].fill_null("").to_list()
-        cells = [cell or _member(context, name) for cell, context in zip(cells, contexts, strict=True)]
-    return [(cell or "").removeprefix(JSON_MARK) for cell in cells]
-
-
-def _member(context_cell: str, name: str) -> str | None:
-    context = parse_cell(context_cell)
-    members = context.items() if isinstance(context, dict) else ()
-    return next((as_cell(value) for key, value in members if feature_name(key) == name), None)

@@ -1,14 +1,17 @@
 """From a user's file to checked records."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Collection, Generator, Iterator, Sequence
+from contextlib import closing
 from dataclasses import dataclass
 from itertools import chain
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Any
 
 from neuralcb import limits
 from neuralcb.errors import Invalid, RecordError, bad_records
 from neuralcb.options import DecimalMark, UploadOptions, split_names
+from neuralcb.records.checks.date_orders import DateOrders
 from neuralcb.records.checks.header import HeaderCheck, names_in
 from neuralcb.records.checks.layout import find_layout, named_columns
 from neuralcb.records.checks.leaks import leak_warnings
@@ -88,17 +91,18 @@ class ReadLog:
 
 def read_log(body: Path, folder: Path, options: ReadOptions) -> ReadLog:
     """Check a body in any supported format, and write its records to `folder`. Raises Invalid or TooLarge."""
-    with PartWriter(folder) as parts:
-        return _read_log(body, folder, options, parts)
+    plain = gunzipped(body, folder)
+    ahead = _read_ahead(plain, folder, options.expected_names(), options.sheet, options.decimal)
+    with PartWriter(folder) as parts, closing(ahead):
+        return _read_log(plain, folder, options, parts, ahead)
 
 
-def _read_log(body: Path, folder: Path, options: ReadOptions, parts: PartWriter) -> ReadLog:
-    findings, sample = Findings(), Sample()
-    plain, with_event_ids = gunzipped(body, folder), 0
-    style = FileStyle(options.decimal, findings)
+def _read_log(plain: Path, folder: Path, options: ReadOptions, parts: PartWriter, ahead: Iterator[Table]) -> ReadLog:
+    findings, sample, with_event_ids = Findings(), Sample(), 0
     stretches = read_tables(plain, folder, options.expected_names(), findings, options.sheet, options.decimal)
     first = next(stretches, [])
     renamer = Renamer(options.columns, options.rename, first)
+    style = FileStyle(options.decimal, DateOrders(map(renamer.renamed, ahead)), findings)
     columns = renamer.columns(options.named_now)
     header = HeaderCheck(
         columns, options.named_now, options.known_columns, options.allow_new_columns, options.listed_before
@@ -163,21 +167,41 @@ def read_contexts(
     on_warning: Callable[[str], object] | None = None,
     sheet: str | None = None,
     time: str | None = None,
+    dates: Collection[str] = (),
 ) -> Iterator[list[ContextRow]]:
     """The contexts of a file, in order and in batches. Raises Invalid or TooLarge on reaching a bad row.
 
     After the last batch, `on_warning` hears of each thing that was doubtful or left out.
     `time` is the column of the rows' times, if that is not `timestamp`.
+    `dates` are the features that the model reads as dates. In any other, 20-11-24 may be a code.
     """
-    findings, kept_names = Findings(), set(map(feature_name, [*keep, *split_names(keep)]))
-    style, seen = FileStyle(decimal, findings), dict[str, None]()
-    expected_names = {"context", "actions", *kept_names}
-    for tables in read_tables(gunzipped(body, folder), folder, expected_names, findings, sheet, decimal):
+    plain, findings = gunzipped(body, folder), Findings()
+    expected_names = {"context", "actions", *map(feature_name, [*keep, *split_names(keep)])}
+    with closing(_read_ahead(plain, folder, expected_names, sheet, decimal)) as ahead:
+        style = FileStyle(decimal, DateOrders(ahead, {feature_name(time or "timestamp"), *dates}), findings)
+        stretches = read_tables(plain, folder, expected_names, findings, sheet, decimal)
+        yield from _context_batches(stretches, keep, style, findings, time, dates)
+    style.features.warn_of_odd_columns()
+    if on_warning:
+        for warning in findings.warnings:
+            on_warning(warning)
+
+
+def _context_batches(
+    stretches: Iterator[list[Table]],
+    keep: Sequence[str],
+    style: FileStyle,
+    findings: Findings,
+    time: str | None,
+    dates: Collection[str],
+) -> Iterator[list[ContextRow]]:
+    seen: dict[str, None] = {}
+    for tables in stretches:
         rows: list[ContextRow] = []
         keep = keep if seen or not any(map(len, tables)) else names_in(tables, keep)
         for table in filter(len, tables):
             for piece in _pieces(table):
-                rows += context_rows(piece, keep, style, findings, time)
+                rows += context_rows(piece, keep, style, findings, time, dates)
             seen |= dict.fromkeys(table.names)
         if findings.errors:
             raise refusal_at(
@@ -191,10 +215,15 @@ def read_contexts(
         rows.sort(key=lambda row: row.line)
         for start in range(0, len(rows), _CONTEXTS_IN_BATCH):
             yield rows[start : start + _CONTEXTS_IN_BATCH]
-    style.features.warn_of_odd_columns()
-    if on_warning:
-        for warning in findings.warnings:
-            on_warning(warning)
+
+
+def _read_ahead(
+    plain: Path, folder: Path, expected_names: Collection[str], sheet: str | None, decimal: DecimalMark | None
+) -> Generator[Table, None, None]:
+    """A second reading, which costs nothing until it is asked for a table."""
+    with TemporaryDirectory(dir=folder) as own_folder:  # since some readers write files
+        for tables in read_tables(plain, Path(own_folder), expected_names, Findings(), sheet, decimal):
+            yield from tables
 
 
 def _pieces(table: Table) -> Iterator[Table]:

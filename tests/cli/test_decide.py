@@ -7,7 +7,7 @@ import pytest
 
 from app.services.lists.decision_files import as_spreadsheet_text
 from tests.client.flaky_proxy import FlakyProxy, refuse, relay, rewrite
-from tests.support.records import two_places
+from tests.support.records import members_by_day, two_places
 from tests.support.workbooks import workbook
 
 
@@ -34,7 +34,7 @@ def test_a_file_is_decided_in_order_by_one_version(command, server, policy):
     policy.learn(two_places()).post("/train")
     policy.wait()
     with FlakyProxy(server.url) as proxy:
-        proxy.faults = [relay, rewrite(lambda _: policy.request("PUT", "/pin", json={"version": 1}))]
+        proxy.faults = [relay, relay, rewrite(lambda _: policy.request("PUT", "/pin", json={"version": 1}))]
         arguments = ("-p", policy.name, "--keep", "id", "-o", "out.csv", "--url", proxy.url)
         ran = command("decide", write_contexts(2500), *arguments)
     assert (ran.code, ran.out, policy.status()["live_version"]) == (0, "", 1)
@@ -48,9 +48,9 @@ def test_a_file_is_decided_in_order_by_one_version(command, server, policy):
 def test_a_failure_midway_writes_nothing(command, server, places, output):
     Path("out.csv").write_text("yesterday")
     with FlakyProxy(server.url) as proxy:
-        proxy.faults = [relay, relay, refuse(500)]
+        proxy.faults = [relay, relay, relay, refuse(500)]
         ran = command("decide", write_contexts(1500), "-p", places.name, "--url", proxy.url, *output)
-    assert (ran.code, ran.out, len(proxy.requests)) == (1, "", 3)
+    assert (ran.code, ran.out, len(proxy.requests)) == (1, "", 4)
     assert Path("out.csv").read_text() == "yesterday"
     assert sorted(path.name for path in Path().iterdir()) == ["contexts.csv", "out.csv"]
 
@@ -82,9 +82,19 @@ def test_a_named_column_of_times_may_be_written_as_in_a_log(command, server, pol
     Path("list.csv").write_text("day,joined\n25.01.2025,2025-01-01\n01.07.2025,2025-01-01\n")
     ran = command("decide", "list.csv", "-p", policy.name, "--timestamp", "day")
     assert [row["action"] for row in rows_in(ran.out)] == ["new", "old"]
-    Path("list.ndjson").write_text('{"context": {"day": "2025-01-25", "joined": "2025-01-01"}}\n')
+    Path("list.ndjson").write_text('{"context": {"day": "25.01.2025", "joined": "2025-01-01"}}\n')
     ran = command("decide", "list.ndjson", "-p", policy.name, "--timestamp", "day")
     assert [row["action"] for row in rows_in(ran.out)] == ["new"]
+    Path("list.csv").write_text("joined\n2025-01-01\n")
+    ran = command("decide", "list.csv", "-p", policy.name, "--timestamp", "January 25, 2025")
+    assert [row["action"] for row in rows_in(ran.out)] == ["new"]
+
+
+def test_a_files_dates_are_read_in_its_own_order(command, policy):
+    policy.learn(members_by_day(), timestamp="day")
+    Path("list.csv").write_text("joined\n01/06/2025\n06/01/2025\n06/20/2025\n")
+    ran = command("decide", "list.csv", "-p", policy.name, "--timestamp", "2025-07-01")
+    assert [(row["action"], row["warnings"]) for row in rows_in(ran.out)] == [("none", ""), ("gift", ""), ("gift", "")]
 
 
 def test_times_that_leave_day_and_month_in_doubt_are_never_passed_over(command, places):
@@ -176,7 +186,7 @@ def test_effects_are_shown_and_written(command, server, places):
         handler.answer(200, json.dumps(answer).encode())
 
     with FlakyProxy(server.url) as proxy:
-        proxy.faults = [unasked, *[relay, unasked] * 2]  # a file's run begins by asking for the settings
+        proxy.faults = [unasked, *[relay, relay, unasked] * 2]  # a file's run first asks for settings and model
         decide = ("decide", "-p", places.name, "--url", proxy.url, "--versus", "discount")
         assert "0.5 (-0.25 to 1.25)" in command(*decide, '{"place": "shop"}').out
         (row,) = rows_in(command(*decide, write_contexts(1)).out)

@@ -106,6 +106,10 @@ def test_a_batch_may_take_its_times_from_a_column():
     named = model.decide_batch(rows.head(2).rename({"sent": "timestamp"}))
     assert [each.warnings for each in named] == [each.warnings for each in alone[:2]]
     assert alone[0].warnings != alone[1].warnings
+    nested = model.decide_batch([{"context": row} for row in rows.to_dicts()], timestamp="sent")
+    assert [each.warnings for each in nested] == [each.warnings for each in alone]
+    with pytest.raises(neuralcb.NeuraLCBError, match="'Sent' cannot be read as a time"):
+        model.decide_batch(rows, timestamp="Sent")
 
 
 def test_what_was_left_out_is_warned_of():

@@ -15,7 +15,7 @@ from neuralcb.records.checks.cells import cell_value, id_text, number
 from neuralcb.records.checks.distinct import QUICK_NUMBER
 from neuralcb.records.checks.features import typed_values
 from neuralcb.records.checks.rows import QUICK_ID
-from neuralcb.records.checks.timestamps import QUICK_MICROSECONDS, TimestampReader
+from neuralcb.records.checks.timestamps import QUICK_MICROSECONDS, microseconds
 from neuralcb.records.contexts import to_json
 from neuralcb.records.record_table import json_values
 from tests.records.reader import contexts, ndjson, read
@@ -61,7 +61,7 @@ def test_the_vectorised_readers_agree_with_the_plain_ones(texts):
     for quick, plain in [
         (QUICK_NUMBER, number),
         (QUICK_ID, id_text),
-        (QUICK_MICROSECONDS, TimestampReader().microseconds),
+        (QUICK_MICROSECONDS, microseconds),
     ]:
         for text, value in zip(texts, frame.select(quick).to_series(), strict=True):
             assert value is None or value == plain(text), text

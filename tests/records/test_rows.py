@@ -1,8 +1,9 @@
 from datetime import UTC, datetime
 
+import polars as pl
 import pytest
 
-from tests.records.reader import ndjson, read, refusal
+from tests.records.reader import contexts, ndjson, read, refusal
 
 
 def test_ids_keep_their_text():
@@ -64,6 +65,47 @@ def test_timestamps_are_read_in_utc(cell):
 )
 def test_other_timestamps_are_refused(cell):
     assert "ISO 8601" in refusal(f"action,reward,timestamp\na,1,{cell}\n").detail
+
+
+@pytest.mark.parametrize("as_parquet", [False, True])
+def test_a_sorted_file_may_show_the_order_of_day_and_month_far_down(as_parquet):
+    days = ["01/02/2024"] * 3_000 + ["13/02/2024"]
+    table = pl.DataFrame({"day": days}).with_columns(action=pl.lit("a"), reward=1, note=pl.lit("n" * 1_500))
+    body = table if as_parquet else table.write_csv()
+    assert {time.month for time in read(body, timestamp="day")["timestamp"]} == {2}
+    assert {time.month for time in read(body, remembered={"timestamp": "at"}, rename=["day:at"])["timestamp"]} == {2}
+    assert {row.timestamp.month for row in contexts(body, time="day")} == {2}
+    assert {row.context["day"][:7] for row in contexts(body, dates=["day"])} == {"2024-02"}
+
+
+@pytest.mark.parametrize(
+    ("rows", "joined", "is_warned"),
+    [
+        ("01/02/2024,\n01/13/2024,", "2024-01-02", False),
+        ("01/02/2024,13/01/2024", "2024-02-01", False),
+        ("01/02/2024,13/01/2024\n01/13/2024,", "2024-01-02", False),
+        ("01/02/2024 09:30,\n99/99/9999,\n13/01/2024,", "2024-02-01T09:30:00+00:00", False),
+        ("01/02/2024,01/03/2024", "01/02/2024", True),
+        ("01/02/2024,\n13/01/2024,\n01/13/2024,", "01/02/2024", True),
+    ],
+)
+def test_a_lists_dates_are_rewritten_only_where_it_shows_their_order(rows, joined, is_warned):
+    warnings = []
+    first, *_ = contexts(f"joined,left\n{rows}\n", dates=["joined", "left"], on_warning=warnings.append)
+    assert (first.context["joined"], any("'joined'" in each for each in warnings)) == (joined, is_warned)
+
+
+def test_a_code_that_looks_like_a_date_stays_as_it_is():
+    (row,) = contexts(ndjson({"context": {"sort_code": "20-11-24", "joined": "20-11-24"}}), dates=["joined"])
+    assert row.context == {"sort_code": "20-11-24", "joined": "2024-11-20"}
+
+
+@pytest.mark.parametrize("gap", ["", "N/A"])
+def test_a_gap_in_a_named_column_of_times_is_pointed_out(gap):
+    warnings = []
+    rows = contexts(f"day,place\n2024-01-31,shop\n{gap},shop\n", time="day", on_warning=warnings.append)
+    assert [row.timestamp for row in rows] == [datetime(2024, 1, 31, tzinfo=UTC), None]
+    assert warnings == ["Rows with no time in 'day' are decided as of now, the first at line 3."]
 
 
 def test_day_and_month_are_never_guessed():

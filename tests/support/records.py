@@ -1,6 +1,7 @@
 """Small logs whose right answers are plain."""
 
 import random
+from datetime import date, timedelta
 
 SHOP, PHONE = {"place": "shop"}, {"place": "phone"}
 
@@ -28,3 +29,12 @@ def long_log(count=12_000):
     draw = random.Random(0)
     rows = (f"{draw.random():.3f},{draw.choice('abcd')},{draw.random():.3f}\n" for _ in range(count))
     return f"size,action,reward\n{''.join(rows)}".encode()
+
+
+def members_by_day():
+    """A gift pays for members of under 100 days, and harms for the others. Its dates are written day first."""
+    draw, lines = random.Random(0), ["day;joined;action;reward"]
+    for row in range(600):
+        day, age, offer = date(2025, 1, 1) + timedelta(row // 10), draw.randrange(1, 200), draw.choice(["gift", "none"])
+        lines.append(f"{day:%d.%m.%Y};{day - timedelta(age):%d.%m.%Y};{offer};{int((offer == 'gift') == (age < 100))}")
+    return "\n".join(lines).encode()

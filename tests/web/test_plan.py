@@ -5,7 +5,6 @@ import io
 import random
 import re
 from collections import Counter
-from datetime import date, timedelta
 
 import pytest
 from playwright.sync_api import expect
@@ -13,6 +12,7 @@ from playwright.sync_api import expect
 from app.services import keys
 from neuralcb import limits
 from tests.support.processes import ok, refusal
+from tests.support.records import members_by_day
 from tests.support.waiting import eventually
 from tests.web.browsing import MARKUP, button, link, sideways_overflow, use_key
 from tests.web.reading import chart_data, number, open_tab, read_through, region, rows_of, tile
@@ -34,12 +34,7 @@ def calls(server):
 
 @pytest.fixture(scope="module")
 def members(server):
-    """A gift pays for members of under 100 days, and harms for the others. Its dates are written day first."""
-    draw, lines = random.Random(0), ["day;joined;action;reward"]
-    for row in range(600):
-        day, age, offer = date(2025, 1, 1) + timedelta(row // 10), draw.randrange(1, 200), draw.choice(["gift", "none"])
-        lines.append(f"{day:%d.%m.%Y};{day - timedelta(age):%d.%m.%Y};{offer};{int((offer == 'gift') == (age < 100))}")
-    return server.policy().learn("\n".join(lines).encode(), timestamp="day")
+    return server.policy().learn(members_by_day(), timestamp="day")
 
 
 def ask(page, name):
@@ -110,15 +105,18 @@ def test_a_rule_from_pickers_is_compared_by_group_and_by_outcome(server, calls, 
     expect(answer).to_contain_text("The rule was drawn from these very records")
 
 
-def test_a_lists_times_are_read_as_the_logs_were(server, members):
+def test_a_lists_times_and_dates_are_read_in_its_own_order(server, members):
     def answer_to(*rows):
         return server.http.post(f"/ui{members.path}/plan/send-list", content="\n".join(["Day;joined", *rows]))
 
-    answer = answer_to("25.01.2025;15.01.2025", "01.07.2025;15.01.2025").raise_for_status()
-    sent = csv.DictReader(answer.text.partition("\n\ufeff")[2].splitlines())
-    assert [(row["Day"], row["action"]) for row in sent] == [("25.01.2025", "gift"), ("01.07.2025", "none")]
+    def sent(*rows):
+        lines = answer_to(*rows).raise_for_status().text.partition("\n\ufeff")[2].splitlines()
+        return [(row["joined"], row["action"]) for row in csv.DictReader(lines)]
+
+    assert sent("25.01.2025;15.01.2025", "01.07.2025;16.01.2025") == [("15.01.2025", "gift"), ("16.01.2025", "none")]
+    assert sent("06/25/2025;01/06/2025", "06/25/2025;06/01/2025") == [("01/06/2025", "none"), ("06/01/2025", "gift")]
     assert "Line 3" in refusal(answer_to("25.01.2025;15.01.2025", "soon;15.01.2025"), 422)
-    assert "day or month" in refusal(answer_to("01.07.2025;15.01.2025"), 422)
+    assert "day or month" in refusal(answer_to("01.07.2025;05.01.2025"), 422)
 
 
 def test_a_rule_on_dates_is_compared_and_saved_as_the_baseline(server, members, page):

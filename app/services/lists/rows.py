@@ -13,7 +13,6 @@ class RowRoles(NamedTuple):
     """The kept columns that say something of the request."""
 
     event_id: str | None = None
-    time: str | None = None
     unit: str | None = None
 
     def request_for(self, row: "ContextRow", has_shared_time: bool = False) -> dict[str, Any]:
@@ -28,9 +27,7 @@ class RowRoles(NamedTuple):
             request["event_id"] = row.kept[self.event_id]
         if self.unit and self.unit in row.kept:
             request["unit"] = row.kept[self.unit]
-        if self.time and row.kept[self.time].strip():
-            request["timestamp"] = row.timestamp or row.kept[self.time]  # or it is inside a nested context
-        elif row.timestamp and not (self.time or has_shared_time):
+        if row.timestamp and not has_shared_time:
             request["timestamp"] = row.timestamp
         return request
 

@@ -71,8 +71,10 @@ class _CustomerList:
             by_name.get(feature_name(name)) if name and feature_name(name) not in STANDARD_COLUMNS else None
             for name in (settings.columns.unit, settings.columns.timestamp, settings.columns.actions)
         )
-        self._roles, summary.has_units = RowRoles(time=time, unit=unit), unit is not None
+        self._roles, summary.has_units = RowRoles(unit=unit), unit is not None
         summary.time_column = time
+        dates = {feature.name for feature in model.encoder.features if feature.type == "date"}
+        self._dates = [name for name in sorted({*by_name, *dates}) if self._rename.get(name, name) in dates]
         needed = _columns_to_decide_on(self._used, settings)
         self._apart = [column for name, column in by_name.items() if self._rename.get(name, name) not in needed]
         self._apart += [column for column in (unit, time, self._eligible) if column and column not in self._apart]
@@ -88,8 +90,8 @@ class _CustomerList:
 
     def read(self, keep: list[str], warnings: list[str] | None = None) -> Iterator[list[ContextRow]]:
         on_warning = None if warnings is None else warnings.append
-        decimal, sheet = self._options.decimal, self._options.sheet
-        return read_contexts(self._source, self._source.parent, keep, decimal, on_warning, sheet, self._roles.time)
+        decimal, sheet, time = self._options.decimal, self._options.sheet, self._summary.time_column
+        return read_contexts(self._source, self._source.parent, keep, decimal, on_warning, sheet, time, self._dates)
 
     def requests(self) -> Iterator[dict[str, Any]]:
         """Refuses a file that is empty, too long, or about something else."""

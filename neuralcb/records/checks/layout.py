@@ -5,13 +5,16 @@ import re
 from collections import Counter
 from dataclasses import dataclass, field
 
+import polars as pl
+
 from neuralcb import limits
 from neuralcb.errors import Invalid
 from neuralcb.options import COLUMN_LISTS, ColumnRoles
+from neuralcb.records.checks.cells import parse_cell
 from neuralcb.records.columns import Columns
 from neuralcb.records.contexts import checked_name
-from neuralcb.records.formats.table import Findings, Table, listed, quoted, refusal_at, sheet_cure
-from neuralcb.records.record_table import NAMED_ONLY, RECORD_FIELDS, STANDARD_COLUMNS
+from neuralcb.records.formats.table import Findings, Table, as_cell, listed, quoted, refusal_at, sheet_cure
+from neuralcb.records.record_table import NAMED_ONLY, RECORD_FIELDS, STANDARD_COLUMNS, nulls
 from neuralcb.records.values import feature_name
 
 ROLES = tuple(ColumnRoles.model_fields)
@@ -131,6 +134,22 @@ def _warn_of_near_names(layout: Layout, findings: Findings) -> None:
     for name in filter(_NEAR_NAMES.__contains__, layout.features):
         if (role := _NEAR_NAMES[name]) not in layout.fields:
             findings.warn(f"Column {quoted(name)} was read as a feature. If it is the {role}, add {role}={name}.")
+
+
+def cells_named(table: Table, name: str) -> pl.Series:
+    """A column's cells, or else the members of that name in the rows' contexts."""
+    names = table.names
+    cells = table.columns[names.index(name)] if name in names else nulls(len(table), pl.String())
+    if "context" not in names:
+        return cells
+    pairs = zip(cells.to_list(), table.columns[names.index("context")].fill_null("").to_list(), strict=True)
+    return pl.Series([cell or _member(context, name) for cell, context in pairs], dtype=pl.String)
+
+
+def _member(context_cell: str, name: str) -> str | None:
+    context = parse_cell(context_cell)
+    members = context.items() if isinstance(context, dict) else ()
+    return next((as_cell(value) for key, value in members if feature_name(key) == name), None)
 
 
 def usable_columns(table: Table, findings: Findings, keep: set[str], ignored: set[str]) -> dict[str, int]:

@@ -10,12 +10,13 @@ from neuralcb import limits
 from neuralcb.errors import Invalid
 from neuralcb.options import DecimalMark
 from neuralcb.records.checks import cells
+from neuralcb.records.checks.date_orders import DateOrders
 from neuralcb.records.checks.distinct import CELL, QUICK_NUMBER, Distinct, Reader, RowErrors
 from neuralcb.records.checks.features import FeatureReader
 from neuralcb.records.checks.layout import Layout
 from neuralcb.records.checks.local_numbers import NumberStyle
 from neuralcb.records.checks.outcomes import OutcomeReader
-from neuralcb.records.checks.timestamps import QUICK_MICROSECONDS, TimestampReader
+from neuralcb.records.checks.timestamps import read_times
 from neuralcb.records.checks.units import Units
 from neuralcb.records.checks.whole_contexts import read_whole_contexts, with_plain_amounts
 from neuralcb.records.formats.table import TOTAL_LABEL, Findings, Table, quoted
@@ -32,9 +33,9 @@ _QUICK_UNIT = pl.when(~CELL.str.contains(rf"{_MISSING}|^#|\.0+$")).then(QUICK_ID
 class FileStyle:
     """What the rows of one file have shown so far about the way it is written."""
 
-    def __init__(self, decimal: DecimalMark | None, findings: Findings) -> None:
+    def __init__(self, decimal: DecimalMark | None, dates: DateOrders, findings: Findings) -> None:
         self.numbers = NumberStyle(decimal, findings)
-        self.timestamps = TimestampReader()
+        self.dates = dates
         self.features = FeatureReader(self.numbers, findings)
         self.outcomes = OutcomeReader(self.numbers)
         self.reward_units = Units()
@@ -58,7 +59,7 @@ class RowReader:
                 "reward": self._reward(),
                 "propensity": self._propensity(),
                 "event_id": self._read("event_id", cells.id_text, quick=QUICK_ID),
-                "timestamp": self.timestamps(),
+                "timestamp": self._timestamps(),
                 "action_features": action_features,
                 "actions": (eligible := self.eligible()),
                 "unit": self._read("unit", cells.unit, quick=_QUICK_UNIT),
@@ -201,12 +202,10 @@ class RowReader:
             self._findings.warn(f"Rows of weight 0 were left out, the first at line {line}.", subject="weight 0")
         return weight.cast(FIELDS["weight"], strict=False)
 
-    def timestamps(self) -> pl.Series:
-        timestamps = self._style.timestamps
-        if "timestamp" in self._layout.fields:
-            timestamps.settle(self._table.columns[self._layout.fields["timestamp"]])
-        microseconds = self._read("timestamp", timestamps.microseconds, pl.Int64(), QUICK_MICROSECONDS)
-        return microseconds.cast(FIELDS["timestamp"])
+    def _timestamps(self) -> pl.Series:
+        if (place := self._layout.fields.get("timestamp")) is None:
+            return nulls(len(self._table), FIELDS["timestamp"])
+        return read_times(self._name("timestamp"), self._table.columns[place], self._style.dates, self.errors)
 
     def _check_eligible(self, action: pl.Series, eligible: pl.Series) -> None:
         if eligible.null_count() == len(eligible):

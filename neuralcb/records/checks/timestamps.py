@@ -1,11 +1,15 @@
 """A file's timestamps. Local dates are read where the file leaves no doubt about their order."""
 
+from functools import partial
+
 import polars as pl
 
-from neuralcb.records.checks.distinct import CELL
+from neuralcb.records.checks.date_orders import DateOrders
+from neuralcb.records.checks.distinct import CELL, RowErrors
 from neuralcb.records.dates import YEAR_LAST, read_timestamp
 from neuralcb.records.formats.table import quoted
-from neuralcb.records.values import read_text
+from neuralcb.records.record_table import FIELDS
+from neuralcb.records.values import feature_name, read_text
 
 _CURE = "write it as 2024-01-31T09:30:00Z, or leave the column out"
 
@@ -18,29 +22,20 @@ QUICK_MICROSECONDS = (
 )
 
 
-class TimestampReader:
-    """Reads the timestamps of one file."""
+def read_times(column: str, cells: pl.Series, orders: DateOrders, errors: RowErrors) -> pl.Series:
+    """`column` is its name as it was written."""
+    read = partial(microseconds, day_first=orders.day_first(feature_name(column), cells))
+    return errors.read(column, cells, read, pl.Int64(), QUICK_MICROSECONDS, None).cast(FIELDS["timestamp"])
 
-    def __init__(self) -> None:
-        self._day_first: bool | None = None
 
-    def settle(self, cells: pl.Series) -> None:
-        """Learn the order of day and month from a date such as 31/01/2024."""
-        if self._day_first is not None:
-            return
-        dates = cells.filter(cells.str.contains(YEAR_LAST.pattern))
-        if len(dates):
-            first, second = (bool((dates.str.extract(YEAR_LAST.pattern, n).cast(int) > 12).any()) for n in (1, 2))
-            self._day_first = first if first != second else None
-
-    def microseconds(self, cell: str) -> int | None:
-        """The time since 1970. Raises ValueError with the cure."""
-        text = cell.strip()
-        if read_text(text) is None or text == "NaT":
-            return None
-        if self._day_first is None and YEAR_LAST.match(text):
-            raise ValueError(f"the file does not show whether day or month comes first in {quoted(text)}; {_CURE}")
-        try:
-            return read_timestamp(text, self._day_first)
-        except ValueError:
-            raise ValueError(f"{quoted(cell)} is not a time in ISO 8601; {_CURE}") from None
+def microseconds(cell: str, day_first: bool | None = None) -> int | None:
+    """The time since 1970. Raises ValueError with the cure."""
+    text = cell.strip()
+    if read_text(text) is None or text == "NaT":
+        return None
+    if day_first is None and YEAR_LAST.match(text):
+        raise ValueError(f"the file does not show whether day or month comes first in {quoted(text)}; {_CURE}")
+    try:
+        return read_timestamp(text, day_first)
+    except ValueError:
+        raise ValueError(f"{quoted(cell)} is not a time in ISO 8601; {_CURE}") from None
