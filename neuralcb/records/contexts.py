@@ -2,7 +2,7 @@
 
 import gc
 from collections import Counter
-from collections.abc import Collection
+from collections.abc import Collection, Iterator
 from functools import lru_cache
 from typing import Any
 
@@ -132,3 +132,11 @@ def flatten(features: Features, prefix: str = "") -> Features:
         elif value is not None:
             flat[prefix + name_of(key)] = value
     return flat
+
+
+def named_members(owner: dict[str, Any], prefix: str = "") -> Iterator[tuple[str, dict[str, Any], str]]:
+    """Each key at any depth, with its dotted name and the object that has it."""
+    for key, value in owner.items():
+        yield (name := prefix + feature_name(key)), owner, key
+        if isinstance(value, dict) and name.count(".") <= limits.NESTING:
+            yield from named_members(value, name + ".")

@@ -1,5 +1,6 @@
 """Rows to decide on, which have a context and no outcome."""
 
+from collections import defaultdict
 from collections.abc import Collection, Sequence
 from datetime import datetime
 from functools import cache, partial
@@ -15,10 +16,13 @@ from neuralcb.records.checks.layout import Layout, cells_named, share_out, usabl
 from neuralcb.records.checks.local_amounts import UNIT
 from neuralcb.records.checks.rows import FileStyle, RowReader
 from neuralcb.records.checks.timestamps import read_times
+from neuralcb.records.contexts import named_members
 from neuralcb.records.dates import YEAR_LAST, read_date
 from neuralcb.records.formats.table import JSON_MARK, Findings, Table, quoted
 from neuralcb.records.record_table import RECORD_FIELDS, STANDARD_COLUMNS, context_json
 from neuralcb.records.values import Context, feature_name, read_plain_text, read_text
+
+_Place = tuple[dict[str, Any], str]  # an object within a context, and one of its keys
 
 
 class ContextRow(NamedTuple):
@@ -52,8 +56,8 @@ def context_rows(
     kept = {name: _kept_cells(table, feature_name(name)) for name in keep}
     contexts = list(map(orjson.loads, rows["context"]))
     _restore_amounts(contexts, table, layout)
-    for name in dates:
-        _write_dates_in_iso(contexts, table, name, style.dates, findings)
+    for name, places in _local_dates(contexts, dates).items():
+        _write_in_iso(name, places, style.dates, findings)
     return [
         ContextRow(
             line, contexts[row], actions and orjson.loads(actions), {name: kept[name][row] for name in keep}, times[row]
@@ -88,29 +92,31 @@ def _readable_times(table: Table, place: int | None, orders: DateOrders, finding
     return times.to_list()
 
 
-def _write_dates_in_iso(contexts: list[Any], table: Table, name: str, orders: DateOrders, findings: Findings) -> None:
+def _local_dates(contexts: list[Any], names: Collection[str]) -> dict[str, list[_Place]]:
+    places: defaultdict[str, list[_Place]] = defaultdict(list)
+    for context in contexts if names else ():
+        for name, owner, key in named_members(context) if isinstance(context, dict) else ():
+            if name in names and isinstance(owner[key], str) and YEAR_LAST.match(owner[key]):
+                places[name].append((owner, key))
+    return places
+
+
+def _write_in_iso(name: str, places: list[_Place], orders: DateOrders, findings: Findings) -> None:
     """The model would read a local date in its log's order, and this file may have the other."""
-    local = {
-        row: text.strip()
-        for row, context in enumerate(contexts)
-        if isinstance(context, dict) and isinstance(text := context.get(name), str) and YEAR_LAST.match(text)
-    }
-    if not local:
-        return
-    if (day_first := orders.day_first(name, pl.Series(list(local.values())))) is None:
+    if (day_first := orders.day_first(name, pl.Series([owner[key] for owner, key in places]))) is None:
         findings.warn(
             f"The file does not show whether day or month comes first in {quoted(name)}, so the log's order is "
             "assumed. Write dates as 2024-01-31 to be sure."
         )
         return
     in_iso = cache(partial(_in_iso, day_first=day_first))
-    for row, text in local.items():
-        contexts[row][name] = in_iso(text)
+    for owner, key in places:
+        owner[key] = in_iso(owner[key])
 
 
 def _in_iso(text: str, day_first: bool) -> str:
     try:
-        return read_date(text, day_first).isoformat().removesuffix("T00:00:00+00:00")
+        return read_date(text.strip(), day_first).isoformat().removesuffix("T00:00:00+00:00")
     except ValueError:
         return text  # of which its decision will warn
 

@@ -3,6 +3,7 @@ from datetime import UTC, datetime
 import polars as pl
 import pytest
 
+from neuralcb.records.contexts import flatten
 from tests.records.reader import contexts, ndjson, read, refusal
 
 
@@ -86,6 +87,7 @@ def test_a_sorted_file_may_show_the_order_of_day_and_month_far_down(as_parquet):
         ("01/02/2024,13/01/2024\n01/13/2024,", "2024-01-02", False),
         ("01/02/2024 09:30,\n99/99/9999,\n13/01/2024,", "2024-02-01T09:30:00+00:00", False),
         ("01/02/2024,01/03/2024", "01/02/2024", True),
+        ("01.02.2024,01/13/2024", "01.02.2024", True),
         ("01/02/2024,\n13/01/2024,\n01/13/2024,", "01/02/2024", True),
     ],
 )
@@ -93,6 +95,21 @@ def test_a_lists_dates_are_rewritten_only_where_it_shows_their_order(rows, joine
     warnings = []
     first, *_ = contexts(f"joined,left\n{rows}\n", dates=["joined", "left"], on_warning=warnings.append)
     assert (first.context["joined"], any("'joined'" in each for each in warnings)) == (joined, is_warned)
+
+
+def test_a_date_inside_an_object_is_read_in_the_lists_order():
+    rows = [{"Customer": {"Joined": day}, "note": "n" * 1_500} for day in ["01/06/2025"] * 3_000 + ["06/20/2025"]]
+    for body in (ndjson(*rows), ndjson(*({"context": row} for row in rows))):
+        assert flatten(contexts(body, dates=["customer.joined"])[0].context)["customer.joined"] == "2025-01-06"
+
+
+def test_a_stray_date_is_a_bad_row_and_two_orders_leave_doubt():
+    def log(*days):
+        return "action,reward,note,timestamp\n" + "".join(f"a,1,{'n' * 1_500},{day}\n" for day in days)
+
+    day_first, month_first = ["13/01/2025", "02/01/2025"] * 1_000, ["01/13/2025", "01/02/2025"] * 1_000
+    assert read(log("01/13/2025", *day_first), skip=True).errors == [(2, "timestamp")]
+    assert {time.month for time in read(log(*day_first, *month_first), skip=True)["timestamp"]} == {1}
 
 
 def test_a_code_that_looks_like_a_date_stays_as_it_is():

@@ -11,6 +11,7 @@ from playwright.sync_api import expect
 
 from app.services import keys
 from neuralcb import limits
+from tests.records.reader import ndjson
 from tests.support.processes import ok, refusal
 from tests.support.records import members_by_day
 from tests.support.waiting import eventually
@@ -117,6 +118,16 @@ def test_a_lists_times_and_dates_are_read_in_its_own_order(server, members):
     assert sent("06/25/2025;01/06/2025", "06/25/2025;06/01/2025") == [("01/06/2025", "none"), ("06/01/2025", "gift")]
     assert "Line 3" in refusal(answer_to("25.01.2025;15.01.2025", "soon;15.01.2025"), 422)
     assert "day or month" in refusal(answer_to("01.07.2025;05.01.2025"), 422)
+
+
+def test_a_lists_contexts_may_hold_its_times_and_renamed_dates(server):
+    policy = server.policy().learn(
+        members_by_day().replace(b"joined", b"since"), timestamp="day", rename="since:joined"
+    )
+    rows = ({"context": {"day": "2025-07-01", "since": day}} for day in ("01/06/2025", "06/01/2025", "06/20/2025"))
+    answer = server.http.post(f"/ui{policy.path}/plan/send-list", content=ndjson(*rows)).raise_for_status()
+    sent = csv.DictReader(answer.text.partition("\n\ufeff")[2].splitlines())
+    assert [(row["action"], row["warnings"]) for row in sent] == [("none", ""), ("gift", ""), ("gift", "")]
 
 
 def test_a_rule_on_dates_is_compared_and_saved_as_the_baseline(server, members, page):

@@ -23,6 +23,7 @@ from neuralcb.library.lists import decide_list
 from neuralcb.policy.allocation import Limits
 from neuralcb.policy.decider import Policy
 from neuralcb.records.checks import cells
+from neuralcb.records.checks.layout import cells_named
 from neuralcb.records.contexts import as_object, flatten
 from neuralcb.records.formats.detection import gunzipped, read_tables
 from neuralcb.records.formats.table import Findings, refusal_at
@@ -65,28 +66,33 @@ class _CustomerList:
         self._rename, self.lines = settings.columns.rename, list[int]()
         self._used = [feature.name for feature in model.encoder.features if feature.type != "ignore"]
         self._most_rows = min(limits.LIST_ROWS, limits.BATCH_SCORES // len(settings.actions or model.actions))
-        by_name = self._header()
+        roles = (settings.columns.unit, settings.columns.timestamp, settings.columns.actions)
+        role_names = [feature_name(name or "") for name in roles]
+        by_name, nested = self._header({name for name in role_names if name})
         self.columns = list(by_name.values())
         unit, time, self._eligible = (
-            by_name.get(feature_name(name)) if name and feature_name(name) not in STANDARD_COLUMNS else None
-            for name in (settings.columns.unit, settings.columns.timestamp, settings.columns.actions)
+            None if name in STANDARD_COLUMNS else (nested | by_name).get(name) for name in role_names
         )
         self._roles, summary.has_units = RowRoles(unit=unit), unit is not None
         summary.time_column = time
         dates = {feature.name for feature in model.encoder.features if feature.type == "date"}
-        self._dates = [name for name in sorted({*by_name, *dates}) if self._rename.get(name, name) in dates]
+        self._dates = [name for name in (*self._rename, *dates) if self._rename.get(name, name) in dates]
         needed = _columns_to_decide_on(self._used, settings)
         self._apart = [column for name, column in by_name.items() if self._rename.get(name, name) not in needed]
         self._apart += [column for column in (unit, time, self._eligible) if column and column not in self._apart]
         summary.copied = [column for column in self._apart if column not in (unit, time, self._eligible)]
 
-    def _header(self) -> dict[str, str]:
+    def _header(self, sought: set[str]) -> tuple[dict[str, str], dict[str, str]]:
+        """The columns by their names, and those of `sought` that the first rows hold, if only inside their contexts."""
         folder, expected = self._source.parent, {"context", "actions", *self._used}
         stretches = read_tables(
             gunzipped(self._source, folder), folder, expected, Findings(), self._options.sheet, self._options.decimal
         )
-        named = (column.strip() for tables in stretches for table in tables for column in table.header)
-        return {feature_name(column): column for column in named if feature_name(column)}
+        first = next(stretches, [])
+        held = {name: name for name in sought if any(cells_named(table, name).count() for table in first)}
+        tables = itertools.chain(first, itertools.chain.from_iterable(stretches))
+        named = (column.strip() for table in tables for column in table.header)
+        return {feature_name(column): column for column in named if feature_name(column)}, held
 
     def read(self, keep: list[str], warnings: list[str] | None = None) -> Iterator[list[ContextRow]]:
         on_warning = None if warnings is None else warnings.append

@@ -12,7 +12,7 @@ from neuralcb.errors import Invalid
 from neuralcb.options import COLUMN_LISTS, ColumnRoles
 from neuralcb.records.checks.cells import parse_cell
 from neuralcb.records.columns import Columns
-from neuralcb.records.contexts import checked_name
+from neuralcb.records.contexts import checked_name, named_members
 from neuralcb.records.formats.table import Findings, Table, as_cell, listed, quoted, refusal_at, sheet_cure
 from neuralcb.records.record_table import NAMED_ONLY, RECORD_FIELDS, STANDARD_COLUMNS, nulls
 from neuralcb.records.values import feature_name
@@ -137,19 +137,19 @@ def _warn_of_near_names(layout: Layout, findings: Findings) -> None:
 
 
 def cells_named(table: Table, name: str) -> pl.Series:
-    """A column's cells, or else the members of that name in the rows' contexts."""
+    """A column's cells, or else the members of that name in the rows' contexts and other objects."""
     names = table.names
     cells = table.columns[names.index(name)] if name in names else nulls(len(table), pl.String())
-    if "context" not in names:
-        return cells
-    pairs = zip(cells.to_list(), table.columns[names.index("context")].fill_null("").to_list(), strict=True)
-    return pl.Series([cell or _member(context, name) for cell, context in pairs], dtype=pl.String)
+    for holder, objects in zip(names, table.columns, strict=True):
+        if name.startswith(prefix := "" if holder == "context" else f"{holder}."):
+            pairs = zip(cells.to_list(), objects.fill_null("").to_list(), strict=True)
+            cells = pl.Series([cell or _member(written, prefix, name) for cell, written in pairs], dtype=pl.String)
+    return cells
 
 
-def _member(context_cell: str, name: str) -> str | None:
-    context = parse_cell(context_cell)
-    members = context.items() if isinstance(context, dict) else ()
-    return next((as_cell(value) for key, value in members if feature_name(key) == name), None)
+def _member(cell: str, prefix: str, name: str) -> str | None:
+    members = named_members(root, prefix) if isinstance(root := parse_cell(cell), dict) else ()
+    return next((as_cell(owner[key]) for found, owner, key in members if found == name), None)
 
 
 def usable_columns(table: Table, findings: Findings, keep: set[str], ignored: set[str]) -> dict[str, int]:

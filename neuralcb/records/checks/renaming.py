@@ -6,13 +6,13 @@ from typing import Any
 
 import polars as pl
 
-from neuralcb import limits
 from neuralcb.errors import Invalid
 from neuralcb.options import COLUMN_LISTS, split_names
 from neuralcb.records.checks.cells import parse_cell
 from neuralcb.records.checks.header import has_name, may_hold_key
 from neuralcb.records.checks.layout import ACTION_PREFIX, ROLES, missing_column
 from neuralcb.records.columns import Columns, oldest_names
+from neuralcb.records.contexts import named_members
 from neuralcb.records.formats.table import Findings, Table, as_cell, quoted, refusal_at
 from neuralcb.records.record_table import RECORD_FIELDS
 from neuralcb.records.values import feature_name
@@ -98,7 +98,7 @@ class Renamer:
 
     def _rename_keys(self, root: dict[str, Any], prefix: str, pairs: dict[str, str], line: int) -> bool:
         """Return whether there was any to rename."""
-        members = {name: (owner, key) for name, owner, key in _members(root, prefix)}
+        members = {name: (owner, key) for name, owner, key in named_members(root, prefix)}
         found = [name for name in members if name in pairs]
         for new in found:
             self._unseen.pop(new, None)
@@ -138,14 +138,6 @@ def _pairs(values: Sequence[str], is_name: Callable[[str], bool]) -> Iterator[tu
                 message = f"rename: write {quoted(pair)} as new:old, where `new` is a column of this file."
                 raise Invalid(message, code="bad_rename")
             yield ways[-1][0], feature_name(ways[-1][1])
-
-
-def _members(owner: dict[str, Any], prefix: str) -> Iterator[tuple[str, dict[str, Any], str]]:
-    """Each key at any depth, with its dotted name and the object that has it."""
-    for key, value in owner.items():
-        yield (name := prefix + feature_name(key)), owner, key
-        if isinstance(value, dict) and name.count(".") <= limits.NESTING:
-            yield from _members(value, name + ".")
 
 
 def _merged(first: pl.Series, second: pl.Series, old: str, lines: pl.Series) -> pl.Series:
