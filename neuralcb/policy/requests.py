@@ -12,6 +12,7 @@ from neuralcb.records.contexts import check_context, check_features
 from neuralcb.records.dates import read_timestamp
 from neuralcb.records.values import Context, Features, Offer, read_id, read_unit
 from neuralcb.settings import Id
+from neuralcb.wording import quoted
 
 Version = Annotated[int, Field(ge=1, lt=2**31, strict=True)]
 
@@ -56,7 +57,7 @@ def _read_time(value: object) -> int:
         return read_timestamp(value.strip() if isinstance(value, str) else str(value))
     except ValueError:
         cure = "write it in ISO 8601, such as 2024-01-31T09:30:00Z, or as Unix time"
-        raise ValueError(f"{str(value)[:60]!r} cannot be read as a time; {cure}") from None
+        raise ValueError(f"{quoted(str(value))} cannot be read as a time; {cure}") from None
 
 
 Time = Annotated[int, PlainValidator(_read_time, json_schema_input_type=str | float)]

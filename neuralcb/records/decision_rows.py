@@ -48,16 +48,16 @@ def context_rows(
     as_json = context_json(reader.contexts(kept_names)[0])
     rows = pl.DataFrame({"line": table.lines, "context": as_json, "actions": reader.eligible()})
     if time:
-        times = _named_times(table, time, style.dates, reader.errors, findings)
+        times = _named_times(table, time, style.date_orders, reader.errors, findings)
     else:
-        times = _readable_times(table, time_place, style.dates, findings)
+        times = _readable_times(table, time_place, style.date_orders, findings)
     if len(reader.errors.good_rows(rows, findings)) < len(rows):
         return []
     kept = {name: _kept_cells(table, feature_name(name)) for name in keep}
     contexts = list(map(orjson.loads, rows["context"]))
     _restore_amounts(contexts, table, layout)
     for name, places in _local_dates(contexts, dates).items():
-        _write_in_iso(name, places, style.dates, findings)
+        _write_in_iso(name, places, style.date_orders, findings)
     return [
         ContextRow(
             line, contexts[row], actions and orjson.loads(actions), {name: kept[name][row] for name in keep}, times[row]

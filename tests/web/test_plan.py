@@ -112,10 +112,16 @@ def test_a_lists_times_and_dates_are_read_in_its_own_order(server, members):
 
     def sent(*rows):
         lines = answer_to(*rows).raise_for_status().text.partition("\n\ufeff")[2].splitlines()
-        return [(row["joined"], row["action"]) for row in csv.DictReader(lines)]
+        return [(row["Day"], row["joined"], row["action"]) for row in csv.DictReader(lines)]
 
-    assert sent("25.01.2025;15.01.2025", "01.07.2025;16.01.2025") == [("15.01.2025", "gift"), ("16.01.2025", "none")]
-    assert sent("06/25/2025;01/06/2025", "06/25/2025;06/01/2025") == [("01/06/2025", "none"), ("06/01/2025", "gift")]
+    assert sent("25.01.2025;15.01.2025", "01.07.2025;16.01.2025") == [
+        ("25.01.2025", "15.01.2025", "gift"),
+        ("01.07.2025", "16.01.2025", "none"),
+    ]
+    assert sent("06/25/2025;01/06/2025", "06/25/2025;06/01/2025") == [
+        ("06/25/2025", "01/06/2025", "none"),
+        ("06/25/2025", "06/01/2025", "gift"),
+    ]
     assert "Line 3" in refusal(answer_to("25.01.2025;15.01.2025", "soon;15.01.2025"), 422)
     assert "day or month" in refusal(answer_to("01.07.2025;05.01.2025"), 422)
 

@@ -37,6 +37,11 @@ def parse_cell(cell: str) -> Any:
         return None
 
 
+def object_in(cell: str) -> dict[str, Any]:
+    """Empty if the cell holds anything else."""
+    return parsed if isinstance(parsed := parse_cell(cell), dict) else {}
+
+
 def cell_value(cell: str) -> Any:
     """A feature's value. Raises ValueError with the cure."""
     parsed = parse_cell(cell)

@@ -8,7 +8,7 @@ import polars as pl
 
 from neuralcb.errors import Invalid
 from neuralcb.options import COLUMN_LISTS, split_names
-from neuralcb.records.checks.cells import parse_cell
+from neuralcb.records.checks.cells import object_in
 from neuralcb.records.checks.layout import ACTION_PREFIX, ROLES, Layout, missing_column, named_columns
 from neuralcb.records.columns import Columns
 from neuralcb.records.formats.table import Findings, Table, check_width, listed, quoted
@@ -28,20 +28,12 @@ def has_name(table: Table, name: str) -> bool:
         return name in names
     # Parsing every context would slow the usual `ignore=a,b`, so only those that may hold the name are parsed.
     cells = table.columns[names.index("context")]
-    return any(name in _keys(cell) for cell in cells.filter(may_hold_key(cells, name)))
+    return any(name in map(feature_name, object_in(cell)) for cell in cells.filter(may_hold_key(cells, name)))
 
 
 def may_hold_key(cells: pl.Series, name: str) -> pl.Series:
     telling = max(_NEVER_ESCAPED.findall(name), key=lambda run: ("," in run, len(run)), default="")
     return cells.str.contains(f"(?i){pl.escape_regex(telling)}")
-
-
-def _keys(cell: str) -> Iterable[str]:
-    try:
-        context = parse_cell(cell)
-    except ValueError:
-        return ()  # a bad record, which is reported when its row is read
-    return map(feature_name, context) if isinstance(context, dict) else ()
 
 
 class HeaderCheck:

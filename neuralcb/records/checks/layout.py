@@ -10,7 +10,7 @@ import polars as pl
 from neuralcb import limits
 from neuralcb.errors import Invalid
 from neuralcb.options import COLUMN_LISTS, ColumnRoles
-from neuralcb.records.checks.cells import parse_cell
+from neuralcb.records.checks.cells import object_in
 from neuralcb.records.columns import Columns
 from neuralcb.records.contexts import checked_name, named_members
 from neuralcb.records.formats.table import Findings, Table, as_cell, listed, quoted, refusal_at, sheet_cure
@@ -148,7 +148,7 @@ def cells_named(table: Table, name: str) -> pl.Series:
 
 
 def _member(cell: str, prefix: str, name: str) -> str | None:
-    members = named_members(root, prefix) if isinstance(root := parse_cell(cell), dict) else ()
+    members = named_members(object_in(cell), prefix)
     return next((as_cell(owner[key]) for found, owner, key in members if found == name), None)
 
 

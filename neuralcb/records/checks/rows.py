@@ -33,9 +33,9 @@ _QUICK_UNIT = pl.when(~CELL.str.contains(rf"{_MISSING}|^#|\.0+$")).then(QUICK_ID
 class FileStyle:
     """What the rows of one file have shown so far about the way it is written."""
 
-    def __init__(self, decimal: DecimalMark | None, dates: DateOrders, findings: Findings) -> None:
+    def __init__(self, decimal: DecimalMark | None, date_orders: DateOrders, findings: Findings) -> None:
         self.numbers = NumberStyle(decimal, findings)
-        self.dates = dates
+        self.date_orders = date_orders
         self.features = FeatureReader(self.numbers, findings)
         self.outcomes = OutcomeReader(self.numbers)
         self.reward_units = Units()
@@ -205,7 +205,7 @@ class RowReader:
     def _timestamps(self) -> pl.Series:
         if (place := self._layout.fields.get("timestamp")) is None:
             return nulls(len(self._table), FIELDS["timestamp"])
-        return read_times(self._name("timestamp"), self._table.columns[place], self._style.dates, self.errors)
+        return read_times(self._name("timestamp"), self._table.columns[place], self._style.date_orders, self.errors)
 
     def _check_eligible(self, action: pl.Series, eligible: pl.Series) -> None:
         if eligible.null_count() == len(eligible):
