@@ -104,3 +104,21 @@ def test_under_manual_promotion_unpin_promises_no_newer_model(places, open_page,
     button(page.get_by_role("dialog"), "Unpin").click()
     expect(page.locator("#outcome")).to_have_text("No version is pinned now.")
     assert places.status()["live_version"] == 1
+
+
+def test_a_question_that_follows_a_dismissed_one_at_once_gets_its_own_answer(guarded, open_page, page, watcher):
+    open_page(policy := guarded.policy(seed=1))
+    button(page, "Delete the policy").click()
+    # In one task, so that the second question is open when the browser tells of the first one's end.
+    button(page, "Train again").evaluate(
+        """(second) => new Promise((resolve) => {
+          const dialog = document.querySelector("dialog");
+          dialog.addEventListener("close", () => resolve());
+          dialog.close();
+          second.click();
+        })"""
+    )
+    watcher.allow(409)
+    with page.expect_request(f"**{policy.path}/train"):
+        button(page.get_by_role("dialog"), "Train again").click()
+    assert [request.method for request in watcher.requests if request.method == "DELETE"] == []

@@ -28,10 +28,11 @@ export function confirmed({ question, consequence, label, isDangerous = false })
   find("#consequence").textContent = consequence;
   find("#agree").textContent = label;
   find("#agree").classList.toggle("danger", isDangerous);
-  dialog.returnValue = "no"; // Escape leaves it as it was
   dialog.showModal();
+  // Not on "close", which comes late and may then find the next question open.
   return new Promise((resolve) => {
-    dialog.addEventListener("close", () => resolve(dialog.returnValue === "yes"), { once: true });
+    dialog.onsubmit = (event) => resolve(event.submitter === find("#agree"));
+    dialog.oncancel = () => resolve(false);
   });
 }
 
