@@ -8,9 +8,10 @@ import polars as pl
 
 from app.services.uploading import doubts, repeats
 from app.services.uploading.request import UploadAnswer, UploadRequest
+from app.services.uploading.staging import NewRecords
 from app.services.uploading.stored_events import StoredEvents
 from app.store import chunks, column_choices, events, policies, removal, sketches, uploads, vocabulary
-from app.store.database import IDS_PER_QUERY, Connection, Database, read_clock
+from app.store.database import Connection, Database, read_clock
 from app.store.rows import PolicyRow
 from app.store.vocabulary import Vocabulary
 from neuralcb import limits
@@ -21,7 +22,7 @@ from neuralcb.options import COLUMN_LISTS, split_names
 from neuralcb.records.checks.duplicates import Duplicates, find_duplicates
 from neuralcb.records.formats.table import listed
 from neuralcb.records.reading import ReadLog, ReadOptions, read_log
-from neuralcb.records.sketch import FEWEST_RECORDS, Sketch
+from neuralcb.records.sketch import FEWEST_RECORDS
 from neuralcb.records.values import feature_name
 from neuralcb.records.working_ahead import map_ahead
 from neuralcb.settings import PolicySettings
@@ -48,14 +49,6 @@ class _Seen:
     replaced: int | None = None
 
 
-@dataclass(frozen=True)
-class _NewRows:
-    """What the upload adds to the log, without its duplicates."""
-
-    sketch: Sketch
-    has_ids: bool  # whether all have an event id. Between two such uploads, the ids say what is a repeat.
-
-
 def store_upload(database: Database, request: UploadRequest) -> UploadAnswer:
     try:
         return _UploadRun(database, request).run()
@@ -78,15 +71,17 @@ class _UploadRun:
             if self.log.has_event_ids:
                 in_log = StoredEvents(self.database, seen.policy_id or 0, seen.replaced, self.log.is_parquet)
                 duplicates = find_duplicates(self.log.parts, in_log.find if seen.policy_id else None)
-            answer, new_rows = self._answer(duplicates), self._new_rows(duplicates)
+            new = NewRecords(self.log, duplicates)
+            answer = self._answer(duplicates, new)
             with self.database.read() as connection:
-                overlaps = self._overlaps(connection, seen, new_rows, after=0)
-                answer = answer.model_copy(update={"overlaps": overlaps})
+                earlier = _earlier_sketches(connection, seen, new, after=0)
+            answer = answer.model_copy(update={"overlaps": _overlaps(new, earlier)})
+            with self.database.read() as connection:
                 with_doubts = self._with_doubts(connection, seen, answer)
             if self.options.dry_run:
                 return with_doubts.model_copy(update=self._preview())
             with contextlib.suppress(_Overtaken):
-                return self._store(seen, duplicates, answer, new_rows)
+                return self._store(seen, answer, new)
         raise Busy(
             "Nothing was stored, because other uploads kept adding the same event ids. Send it again.",
             code="upload_overtaken",
@@ -125,19 +120,6 @@ class _UploadRun:
 
     def _named_now(self) -> set[str]:
         return {*self.options.named_columns(), *(() if self.options.rename is None else ["rename"])}
-
-    def _new_rows(self, duplicates: Duplicates) -> _NewRows | None:
-        if self.log.records - duplicates.count - duplicates.conflicts < FEWEST_RECORDS:
-            return None
-        sketch = Sketch.of(map_ahead(lambda part: duplicates.new_records(*part), enumerate(self.log.parts)))
-        return _NewRows(sketch, has_ids=self.log.with_event_ids == self.log.records)
-
-    def _overlaps(self, connection: Connection, seen: _Seen, new_rows: _NewRows | None, after: int) -> list[Overlap]:
-        if not (new_rows and seen.policy_id):
-            return []
-        earlier = sketches.by_upload(connection, seen.policy_id, after=after, without_ids=new_rows.has_ids)
-        earlier.pop(seen.replaced or 0, None)
-        return doubts.find_overlaps(new_rows.sketch, earlier)
 
     def _with_doubts(self, connection: Connection, seen: _Seen, answer: UploadAnswer) -> UploadAnswer:
         if (policy := policies.find(connection, self.request.policy)) is None:
@@ -213,21 +195,19 @@ class _UploadRun:
             )
         return extended
 
-    def _answer(self, duplicates: Duplicates) -> UploadAnswer:
+    def _answer(self, duplicates: Duplicates, new: NewRecords) -> UploadAnswer:
         if duplicates.conflicts and self.options.on_error != "skip":
             raise bad_records(duplicates.conflicts, duplicates.errors)
         return UploadAnswer(
             upload_id=None,
-            accepted=self.log.records - duplicates.count - duplicates.conflicts,
+            accepted=new.count,
             duplicates=duplicates.count,
             rejected=self.log.rejected + duplicates.conflicts,
             errors=sorted(self.log.errors + duplicates.errors, key=lambda error: error.line)[: limits.REPORTED_ERRORS],
             warnings=self.log.warnings,
         )
 
-    def _store(
-        self, seen: _Seen, duplicates: Duplicates, answer: UploadAnswer, new_rows: _NewRows | None
-    ) -> UploadAnswer:
+    def _store(self, seen: _Seen, answer: UploadAnswer, new: NewRecords) -> UploadAnswer:
         with self.database.write() as connection:
             policies.create_if_missing(connection, self.request.policy)
             policy_id = policies.lock_named(connection, self.request.policy).id
@@ -236,8 +216,8 @@ class _UploadRun:
             upload_id, arrival = uploads.begin(connection, policy_id), read_clock(connection)
         answer = answer.model_copy(update={"upload_id": str(upload_id)})
         try:
-            event_ids = self._stage(policy_id, upload_id, duplicates, arrival)
-            answer = self._commit(policy_id, upload_id, replace(seen, policy_id=policy_id), answer, event_ids, new_rows)
+            event_ids = new.stage(self.database, policy_id, upload_id, arrival)
+            answer = self._commit(policy_id, upload_id, replace(seen, policy_id=policy_id), answer, event_ids, new)
         except Exception:
             # A commit whose reply was lost has left the stage, so this cannot undo it. The sweeper is the backstop.
             with contextlib.suppress(Refusal):
@@ -249,33 +229,6 @@ class _UploadRun:
             with contextlib.suppress(Refusal):  # the upload is stored, whether or not the tidying succeeds
                 removal.clear_upload(self.database, seen.replaced)
         return answer
-
-    def _stage(self, policy_id: int, upload_id: int, duplicates: Duplicates, arrival: float) -> int:
-        """Return how many event ids the upload holds."""
-
-        def prepared(part: int) -> tuple[pl.DataFrame, pl.DataFrame, bytes]:
-            new = duplicates.new_records(part, self.log.parts[part])
-            chunk = chunks.of_new_records(new, arrival)
-            return new, chunk, chunks.to_file(chunk)
-
-        ordinal, held = 0, [duplicates.already_stored]
-        for new, chunk, content in map_ahead(prepared, range(len(self.log.parts))):
-            if new.is_empty():
-                continue
-            with self.database.write() as connection:
-                uploads.change_staged(connection, upload_id)
-                chunk_id = chunks.insert(
-                    connection, chunk, content, policy_id=policy_id, upload_id=upload_id, ordinal=ordinal
-                )
-            held.append(new.select("event_id", pl.lit(chunk_id, pl.Int64).alias("chunk_id"), "digest").drop_nulls())
-            ordinal += len(new)
-        # In the index's order: random ids would make every transaction rewrite pages all over it.
-        in_order = pl.concat(held).sort("event_id")
-        for rows in map_ahead(pl.DataFrame.rows, in_order.iter_slices(IDS_PER_QUERY)):
-            with self.database.write() as connection:
-                uploads.change_staged(connection, upload_id)
-                events.hold(connection, policy_id, upload_id, rows)
-        return len(in_order)
 
     def _newly_skipped(self, answer: UploadAnswer) -> dict[str, int]:
         """Where files overlap, bad rows come again as often as good ones do, and must not count each time."""
@@ -289,9 +242,9 @@ class _UploadRun:
         seen: _Seen,
         answer: UploadAnswer,
         event_ids: int,
-        new_rows: _NewRows | None,
+        new: NewRecords,
     ) -> UploadAnswer:
-        sketch = new_rows and new_rows.sketch.to_bytes()
+        sketch = new.sketch and new.sketch.to_bytes()
         facts = {
             "state": "stored",
             "event_ids": event_ids,
@@ -314,7 +267,7 @@ class _UploadRun:
                 by_size = (upload_id, other) if event_ids < its_event_ids else (other, upload_id)
                 if events.clash(connection, *by_size):
                     raise _Overtaken
-            meanwhile = self._overlaps(connection, seen, new_rows, after=seen.position)
+            meanwhile = _overlaps(new, _earlier_sketches(connection, seen, new, after=seen.position))
             overlaps = {overlap.upload_id: overlap for overlap in (*answer.overlaps, *meanwhile)}
             answer = self._with_doubts(connection, seen, answer.model_copy(update={"overlaps": [*overlaps.values()]}))
             before = policies.settings_of(policy)
@@ -324,8 +277,8 @@ class _UploadRun:
             )
             vocabulary.write(connection, policy_id, self._extended(vocabulary.read(connection, policy_id)))
             uploads.commit(connection, policy, upload_id, answer.accepted, **facts, **_kept_of(answer))
-            if new_rows and sketch:
-                sketches.add(connection, policy_id, upload_id, policy.last_position + 1, sketch, new_rows.has_ids)
+            if sketch:
+                sketches.add(connection, policy_id, upload_id, policy.last_position + 1, sketch, new.have_ids)
             if answer.accepted:
                 policies.change(connection, policy_id, due_at=policies.due_within(0))
             if self.options.replaces is not None:
@@ -334,6 +287,19 @@ class _UploadRun:
             # Last, so that a record and its replacement never share a chunk.
             chunks.join_if_small(connection, policy_id, policy.last_sequence + 1)
         return answer
+
+
+def _earlier_sketches(connection: Connection, seen: _Seen, new: NewRecords, after: int) -> dict[int, bytes]:
+    """Of the uploads past a position that the new records could repeat unnoticed."""
+    if not seen.policy_id or new.count < FEWEST_RECORDS:
+        return {}
+    earlier = sketches.by_upload(connection, seen.policy_id, after=after, without_ids=new.have_ids)
+    earlier.pop(seen.replaced or 0, None)
+    return earlier
+
+
+def _overlaps(new: NewRecords, earlier: dict[int, bytes]) -> list[Overlap]:
+    return doubts.find_overlaps(new.sketch, earlier) if earlier and new.sketch else []
 
 
 def _kept_of(answer: UploadAnswer) -> dict[str, object]:
