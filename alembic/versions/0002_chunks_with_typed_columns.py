@@ -24,6 +24,7 @@ def upgrade() -> None:
     op.add_column("uploads", sa.Column("columns", sa.JSON(none_as_null=True)))
     op.add_column("uploads", sa.Column("column_changes", sa.JSON(none_as_null=True)))
     op.create_index("ix_uploads_policy_id_state_position", "uploads", ["policy_id", "state", "position"])
+    op.drop_index("ix_events_chunk_id", "events")
     op.create_table(
         "sketches",
         sa.Column("upload_id", row_id, nullable=False),

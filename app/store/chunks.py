@@ -84,7 +84,8 @@ def join_if_small(connection: Connection, policy_id: int, first_sequence: int) -
     joined = concat([read(connection, before), shifted])
     if joined.estimated_size() < PART_BYTES / 4:
         rewrite(connection, before.id, joined, span=before.span + last.span, upload_id=None)
-        connection.execute(events.update().where(events.c.chunk_id == last.id).values(chunk_id=before.id))
+        its_events = events.update().filter_by(upload_id=last.upload_id, chunk_id=last.id)  # no other holds them yet
+        connection.execute(its_events.values(chunk_id=before.id))
         connection.execute(chunks.delete().where(chunks.c.id == last.id))
 
 

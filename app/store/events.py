@@ -35,10 +35,7 @@ def find(
     """Those of the ids that are in the log, each with its record's digest and chunk."""
     if not event_ids:
         return []
-    as_json = sa.literal(list(event_ids), sa.JSON)
-    as_rows = sa.func.json_each if connection.dialect.name == "sqlite" else sa.func.json_array_elements_text
-    asked = as_rows(as_json).table_valued("value").alias("asked")
-    # One lookup by key for each id. Given `IN`, PostgreSQL scans a table that has outgrown its statistics.
+    asked = _as_table(connection, event_ids)
     held = (events.c.policy_id == policy_id) & (events.c.event_id == asked.c.value) & _IS_HELD
     held &= events.c.upload_id.is_distinct_from(without_upload)
     digest, chunk_id = (
@@ -47,6 +44,12 @@ def find(
     )
     found = connection.execute(sa.select(asked.c.value.label("event_id"), digest, chunk_id)).all()
     return [EventRow(*event) for event in found if event[2] is not None]
+
+
+def _as_table(connection: Connection, event_ids: Sequence[str]) -> sa.FromClause:
+    """For a subquery that looks each id up by key. Given `IN`, PostgreSQL scans a table that outgrew its statistics."""
+    as_rows = sa.func.json_each if connection.dialect.name == "sqlite" else sa.func.json_array_elements_text
+    return as_rows(sa.literal(list(event_ids), sa.JSON)).table_valued("value").alias("asked")
 
 
 def hold(connection: Connection, policy_id: int, upload_id: int, held: Sequence[tuple[str, int, int]]) -> None:
@@ -80,6 +83,23 @@ def clash(connection: Connection, smaller_upload: int, larger_upload: int) -> bo
     return connection.scalar(sa.select(1).where(events.c.upload_id == smaller_upload, twin).limit(1)) is not None
 
 
-def held_in(connection: Connection, chunk_id: int) -> list[str]:
-    """The event ids of the chunk that some upload still holds."""
-    return list(connection.scalars(sa.select(events.c.event_id).where(events.c.chunk_id == chunk_id, _IS_HELD)))
+def chunks_held_later(connection: Connection, policy_id: int, position: int, chunk_ids: Sequence[int]) -> set[int]:
+    """Those of the chunks that hold a duplicate of some upload past a position."""
+    if not chunk_ids:
+        return set()
+    later = sa.select(uploads.c.id).filter_by(policy_id=policy_id, state="stored").where(uploads.c.position > position)
+    is_held = events.c.upload_id.in_(later) & events.c.chunk_id.between(min(chunk_ids), max(chunk_ids))
+    return set(connection.scalars(sa.select(events.c.chunk_id).where(is_held).distinct())).intersection(chunk_ids)
+
+
+def forget(connection: Connection, policy_id: int, chunk_id: int, event_ids: Sequence[str]) -> None:
+    """Of one chunk only, since an upload that is being staged may have its own copy of an event."""
+    if not event_ids:
+        return
+    asked = _as_table(connection, event_ids)
+    holders = sa.select(sa.func.aggregate_strings(sa.cast(events.c.upload_id, sa.Text), ","))
+    holders = holders.where(events.c.policy_id == policy_id, events.c.event_id == asked.c.value)
+    lists = connection.scalars(sa.select(holders.scalar_subquery()).select_from(asked).distinct())
+    for upload_id in {int(holder) for listed in lists if listed for holder in listed.split(",")}:
+        in_chunk = events.delete().filter_by(upload_id=upload_id, chunk_id=chunk_id)
+        connection.execute(in_chunk.where(events.c.event_id.in_(event_ids)))

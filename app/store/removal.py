@@ -1,5 +1,6 @@
 """Taking an upload back, erasing records, and deleting a policy."""
 
+from collections import defaultdict
 from collections.abc import Sequence
 from datetime import datetime
 
@@ -35,16 +36,21 @@ def withdraw(connection: Connection, policy_id: int, upload: UploadRow, replacem
     added_to = (chunk.first_sequence < end) & (chunk.first_sequence + chunk.span > first)
     holds_some = sa.exists().where(tables.events.c.upload_id == upload.id, tables.events.c.chunk_id == chunk.id)
     is_shared = chunk.upload_id.is_(None) & (added_to | holds_some)
-    for part in chunks.in_log(connection, policy_id, (chunk.upload_id == upload.id) | is_shared):
-        held = events.held_in(connection, part.id)
-        if part.upload_id == upload.id and not held:
+    parts = chunks.in_log(connection, policy_id, (chunk.upload_id == upload.id) | is_shared)
+    its_alone = {part.id for part in parts if part.upload_id == upload.id}
+    its_alone -= events.chunks_held_later(connection, policy_id, upload.position, list(its_alone))
+    for part in parts:
+        if part.id in its_alone:
             # Only hidden here, which is quick. clear_upload deletes it.
             connection.execute(tables.chunks.update().where(chunk.id == part.id).values(first_sequence=None))
             _note_removal(connection, policy_id, range(part.first_sequence, part.first_sequence + part.records))
         else:
+            records = chunks.read(connection, part)
+            found = events.find(connection, policy_id, records["event_id"].drop_nulls().to_list())
+            held = [event.event_id for event in found if event.chunk_id == part.id]
             is_its_own = pl.col("sequence").is_between(first, end, closed="left")
             goes = pl.coalesce(~pl.col("event_id").is_in(pl.Series(held, dtype=pl.String).implode()), is_its_own)
-            _note_removal(connection, policy_id, _remove(connection, part, goes)["sequence"].to_list())
+            _note_removal(connection, policy_id, _remove(connection, part, records, goes)["sequence"].to_list())
 
 
 def erase(database: Database, name: str, *, event_ids: Sequence[str], before: datetime | None) -> int:
@@ -91,16 +97,13 @@ def _forget_traces(connection: Connection, policy: PolicyRow) -> None:
 
 
 def _erase_from_chunk(database: Database, policy_id: int, chunk_id: int, goes: pl.Expr) -> int:
-    event = tables.events.c
     with database.write() as connection:
         policies.lock(connection, policy_id)
         listed = chunks.in_log(connection, policy_id, tables.chunks.c.id == chunk_id)
         if not listed:
             return 0
-        erased = _remove(connection, listed[0], goes)
-        # By chunk, since an upload that is being staged may have its own copy of the event.
-        is_erased = (event.chunk_id == chunk_id) & event.event_id.in_(erased["event_id"].drop_nulls().to_list())
-        connection.execute(tables.events.delete().where(event.policy_id == policy_id, is_erased))
+        erased = _remove(connection, listed[0], chunks.read(connection, listed[0]), goes)
+        events.forget(connection, policy_id, chunk_id, erased["event_id"].drop_nulls().to_list())
         trials.forget(connection, policy_id, erased.drop_nulls(["reason", "event_id"])["event_id"].to_list())
         _note_removal(connection, policy_id, erased["sequence"].to_list(), is_erasure=True)
         if len(erased):
@@ -111,9 +114,8 @@ def _erase_from_chunk(database: Database, policy_id: int, chunk_id: int, goes: p
     return len(erased)
 
 
-def _remove(connection: Connection, chunk: ChunkRow, goes: pl.Expr) -> pl.DataFrame:
+def _remove(connection: Connection, chunk: ChunkRow, records: pl.DataFrame, goes: pl.Expr) -> pl.DataFrame:
     """Return the records that were removed."""
-    records = chunks.read(connection, chunk)
     if len(kept := records.filter(~goes)):
         chunks.rewrite(connection, chunk.id, kept, upload_id=None)
     else:
@@ -165,13 +167,13 @@ def sweep(database: Database) -> None:
 
 def clear_upload(database: Database, upload_id: int) -> None:
     """Delete what is left of a discarded upload."""
-    _delete_events(database, tables.events.c.upload_id == upload_id)
+    _delete_events(database, uploads.c.id == upload_id)
     delete_in_steps(database, tables.chunks, tables.chunks.c.upload_id == upload_id, 16)
     delete_in_steps(database, uploads, uploads.c.id == upload_id, 1)
 
 
 def _clear_policy(database: Database, policy_id: int) -> None:
-    _delete_events(database, tables.events.c.upload_id.in_(sa.select(uploads.c.id).filter_by(policy_id=policy_id)))
+    _delete_events(database, uploads.c.policy_id == policy_id)
     for table, step in ((decisions, IDS_PER_QUERY), (tables.chunks, 16), (models, 4)):
         delete_in_steps(database, table, table.c.policy_id == policy_id, step)
     _clear_trials(database, tables.trials.c.policy_id == policy_id)
@@ -187,13 +189,19 @@ def _clear_trials(database: Database, condition: sa.ColumnElement[bool]) -> None
         delete_in_steps(database, tables.trials, tables.trials.c.id == trial_id, 1)
 
 
-def _delete_events(database: Database, condition: sa.ColumnElement[bool]) -> None:
+def _delete_events(database: Database, of_uploads: sa.ColumnElement[bool]) -> None:
     """A chunk's worth in each transaction."""
+    event, holders = tables.events.c, defaultdict(list)
+    held = sa.select(event.upload_id, event.chunk_id).where(
+        event.upload_id.in_(sa.select(uploads.c.id).where(of_uploads))
+    )
     with database.read() as connection:
-        chunk_ids = connection.scalars(sa.select(tables.events.c.chunk_id).where(condition).distinct()).all()
-    for chunk_id in chunk_ids:
+        for pair in connection.execute(held.distinct()):
+            holders[pair.chunk_id].append({"upload": pair.upload_id})
+    for chunk_id, its_holders in holders.items():
         with database.write() as connection:
-            connection.execute(tables.events.delete().where(condition, tables.events.c.chunk_id == chunk_id))
+            delete = tables.events.delete().filter_by(upload_id=sa.bindparam("upload"), chunk_id=chunk_id)
+            connection.execute(delete, its_holders)
 
 
 def delete_in_steps(database: Database, table: sa.Table, condition: sa.ColumnElement[bool], step: int) -> None:

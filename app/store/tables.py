@@ -155,8 +155,7 @@ events = sa.Table(
     sa.Column("upload_id", sa.ForeignKey("uploads.id", ondelete="CASCADE"), primary_key=True),
     sa.Column("chunk_id", sa.BigInteger, nullable=False),
     sa.Column("digest", sa.BigInteger, nullable=False),
-    sa.Index(None, "upload_id", "chunk_id"),
-    sa.Index(None, "chunk_id"),
+    sa.Index(None, "upload_id", "chunk_id"),  # and no other, since each adds a tenth to an upload's time
     sqlite_with_rowid=False,
 )
 

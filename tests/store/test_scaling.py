@@ -9,7 +9,7 @@ import sqlalchemy as sa
 from app.services.logs import LogService
 from app.services.monitoring import policy_health
 from app.services.serving.live import LiveState
-from app.store import leases, losses, policies, removal, tables
+from app.store import chunks, leases, losses, policies, removal, tables
 from app.store.database import Database
 from tests.support.direct import DirectPolicy, execute
 from tests.support.records import two_places, with_ids
@@ -106,6 +106,30 @@ def test_no_step_reads_more_as_the_past_grows(database, database_url):
         after = work_of_each_step(policy, "bb")
     assert before["status"] > 500
     assert {step: (before[step], work) for step, work in after.items() if work > before[step] + 500} == {}
+
+
+@pytest.mark.parametrize("is_analyzed", [False, True])
+def test_a_removal_reads_no_event_ids_of_other_chunks(database, database_url, monkeypatch, is_analyzed):
+    monkeypatch.setattr(chunks, "_SMALL_RECORDS", 0)
+
+    def work_beside(policy, others):
+        records = with_ids(two_places(40))
+        first, _, last = (policy.upload(some) for some in (records[:20], records[10:30], records[30:]))
+        numbers = f"WITH RECURSIVE numbers(n) AS (SELECT 1 UNION ALL SELECT n + 1 FROM numbers WHERE n < {others})"
+        theirs = f"SELECT {policy.row().id}, 'other-' || n, {last.upload_id}, 1000000 + n / 1000, 0 FROM numbers"
+        execute(database, sa.text(f"{numbers} INSERT INTO events {theirs}"))
+        if is_analyzed and database.engine.name == "postgresql":
+            execute(database, sa.text("ANALYZE"))
+        policy.database.work = 0
+        assert removal.erase(policy.database, policy.name, event_ids=["e3", "e15"], before=None) == 2
+        removal.take_back(policy.database, policy.name, first.upload_id)
+        work = policy.database.work
+        assert policy.event_ids() == [f"e{number}" for number in range(10, 40) if number != 15]
+        return work
+
+    with contextlib.closing(CountingDatabase(database_url)) as counting:
+        few, many = (work_beside(DirectPolicy(counting, f"p{others}"), others) for others in (5_000, 30_000))
+    assert 0 < many < few + 500
 
 
 @pytest.mark.parametrize("database_url", ["postgresql"], indirect=True)
