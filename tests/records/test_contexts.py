@@ -55,3 +55,14 @@ def test_rows_that_are_left_out_are_told():
 def test_a_bad_file_is_refused(body, keep, words):
     with pytest.raises(Invalid, match=words):
         contexts(body, keep=keep)
+
+
+@pytest.mark.parametrize("choice", [{"keep": ["k"]}, {"time": "k"}])
+def test_a_named_member_that_is_nested_too_deep_is_refused(choice):
+    with pytest.raises(Invalid, match="nested more than"):
+        contexts('context,action\n"{""k"":' + "[" * 300 + "]" * 300 + '}",1\n', **choice)
+
+
+def test_a_cell_too_deep_for_any_parser_does_not_stop_the_search_for_the_separator():
+    rows = contexts('x\n"' + '{""a"":' * 1_100 + "1" + "}" * 1_100 + '"\n2\n', keep=["x"])
+    assert [row.kept["x"][0] for row in rows] == ["{", "2"]

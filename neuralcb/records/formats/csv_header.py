@@ -159,6 +159,6 @@ def _sniff_separator(lines: list[str]) -> str:
     sample = "".join(line for line in lines if line.strip())[:_SNIFFED_CHARACTERS].replace("\0", "")
     try:
         dialect = clevercsv.Sniffer().sniff(sample[: sample.rfind("\n") + 1] or sample, delimiters=list(SEPARATORS))
-    except clevercsv.Error:
+    except (clevercsv.Error, RecursionError):  # it parses cells that look like JSON, however deep
         return ","
     return dialect.delimiter if dialect and dialect.delimiter and dialect.delimiter in SEPARATORS else ","

@@ -104,7 +104,11 @@ def as_cell(value: Any) -> str | None:
     if value is None or isinstance(value, str):
         return value
     if isinstance(value, dict | list):
-        return JSON_MARK + orjson.dumps(value).decode()
+        try:
+            return JSON_MARK + orjson.dumps(value).decode()
+        except orjson.JSONEncodeError:  # it parses deeper than it writes
+            message = f"A cell has objects that are nested more than {limits.NESTING} deep. Flatten them."
+            raise Invalid(message, code="nested_too_deep") from None
     return orjson.dumps(plain_number(value) if isinstance(value, float) else value).decode()
 
 
