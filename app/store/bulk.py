@@ -11,14 +11,15 @@ from typing import Any
 
 from app.store.database import Connection
 
-_ROWS_AT_A_TIME = 500
+_VALUES_AT_A_TIME = 7_500
 
 
 def execute(connection: Connection, template: str, rows: Sequence[tuple[Any, ...]], *others: Any) -> list[Any]:
     """`{rows}` in the template is a list of VALUES, and each `?` after it one of `others`. Returns what it returns."""
     returned: list[Any] = []
-    for start in range(0, len(rows), _ROWS_AT_A_TIME):
-        some = rows[start : start + _ROWS_AT_A_TIME]
+    step = _VALUES_AT_A_TIME // len(rows[0]) if rows else 1
+    for start in range(0, len(rows), step):
+        some = rows[start : start + step]
         statement = _spelled_out(template, len(some), len(some[0]), connection.dialect.name)
         result = connection.exec_driver_sql(statement, (*chain.from_iterable(some), *others))
         returned += result.all() if result.returns_rows else ()

@@ -18,7 +18,11 @@ def digests(records: pl.DataFrame) -> pl.Series:
     # Adding 0.0 turns -0.0 into 0.0.
     figures = records.select("reward", pl.col("propensity").fill_null(0)).to_numpy(order="c").astype("<f8") + 0.0
     contents = map(add, figures.view("V16").ravel().tolist(), _texts(records).cast(pl.Binary).to_list())
-    hashes = b"".join([blake2b(content, digest_size=8).digest() for content in contents])
+    empty, hashes = blake2b(digest_size=8), bytearray()
+    for content in contents:
+        hasher = empty.copy()  # quicker than setting up a new one
+        hasher.update(content)
+        hashes += hasher.digest()
     return pl.Series("digest", np.frombuffer(hashes, ">i8").astype(np.int64))
 
 
