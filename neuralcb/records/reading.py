@@ -1,8 +1,8 @@
 """From a user's file to checked records."""
 
-from collections.abc import Callable, Collection, Generator, Iterator, Sequence
-from contextlib import closing
+from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import dataclass
+from functools import partial
 from itertools import chain
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -92,17 +92,17 @@ class ReadLog:
 def read_log(body: Path, folder: Path, options: ReadOptions) -> ReadLog:
     """Check a body in any supported format, and write its records to `folder`. Raises Invalid or TooLarge."""
     plain = gunzipped(body, folder)
-    ahead = _read_ahead(plain, folder, options.expected_names(), options.sheet, options.decimal)
-    with PartWriter(folder) as parts, closing(ahead):
-        return _read_log(plain, folder, options, parts, ahead)
+    with PartWriter(folder) as parts:
+        return _read_log(plain, folder, options, parts)
 
 
-def _read_log(plain: Path, folder: Path, options: ReadOptions, parts: PartWriter, ahead: Iterator[Table]) -> ReadLog:
+def _read_log(plain: Path, folder: Path, options: ReadOptions, parts: PartWriter) -> ReadLog:
     findings, sample, with_event_ids = Findings(), Sample(), 0
     stretches = read_tables(plain, folder, options.expected_names(), findings, options.sheet, options.decimal)
     first = next(stretches, [])
     renamer = Renamer(options.columns, options.rename, first)
-    style = FileStyle(options.decimal, DateOrders(map(renamer.renamed, ahead)), findings)
+    read_again = partial(_read_again, plain, folder, options.expected_names(), options.sheet, options.decimal)
+    style = FileStyle(options.decimal, DateOrders(lambda: map(renamer.renamed, read_again())), findings)
     columns = renamer.columns(options.named_now)
     header = HeaderCheck(
         columns, options.named_now, options.known_columns, options.allow_new_columns, options.listed_before
@@ -177,10 +177,10 @@ def read_contexts(
     """
     plain, findings = gunzipped(body, folder), Findings()
     expected_names = {"context", "actions", *map(feature_name, [*keep, *split_names(keep)])}
-    with closing(_read_ahead(plain, folder, expected_names, sheet, decimal)) as ahead:
-        style = FileStyle(decimal, DateOrders(ahead, {feature_name(time or "timestamp"), *dates}), findings)
-        stretches = read_tables(plain, folder, expected_names, findings, sheet, decimal)
-        yield from _context_batches(stretches, keep, style, findings, time, dates)
+    read_again = partial(_read_again, plain, folder, expected_names, sheet, decimal)
+    style = FileStyle(decimal, DateOrders(read_again, {feature_name(time or "timestamp"), *dates}), findings)
+    stretches = read_tables(plain, folder, expected_names, findings, sheet, decimal)
+    yield from _context_batches(stretches, keep, style, findings, time, dates)
     style.features.warn_of_odd_columns()
     if on_warning:
         for warning in findings.warnings:
@@ -217,10 +217,9 @@ def _context_batches(
             yield rows[start : start + _CONTEXTS_IN_BATCH]
 
 
-def _read_ahead(
+def _read_again(
     plain: Path, folder: Path, expected_names: Collection[str], sheet: str | None, decimal: DecimalMark | None
-) -> Generator[Table, None, None]:
-    """A second reading, which costs nothing until it is asked for a table."""
+) -> Iterator[Table]:
     with TemporaryDirectory(dir=folder) as own_folder:  # since some readers write files
         for tables in read_tables(plain, Path(own_folder), expected_names, Findings(), sheet, decimal):
             yield from tables

@@ -109,7 +109,18 @@ def test_a_stray_date_is_a_bad_row_and_two_orders_leave_doubt():
 
     day_first, month_first = ["13/01/2025", "02/01/2025"] * 1_000, ["01/13/2025", "01/02/2025"] * 1_000
     assert read(log("01/13/2025", *day_first), skip=True).errors == [(2, "timestamp")]
-    assert {time.month for time in read(log(*day_first, *month_first), skip=True)["timestamp"]} == {1}
+    assert read(log(*day_first, *month_first), skip=True).log.rejected == 4_000
+
+
+@pytest.mark.parametrize("place", [0, 2_000, 3_200])
+def test_a_stray_date_sets_the_order_of_no_part_of_a_sorted_file(place):
+    days = ["01/02/2025"] * 3_000 + ["01/20/2025"] * 200
+    days.insert(place, "13/01/2025")
+    body = "action,reward,note,timestamp\n" + "".join(f"a,1,{'n' * 1_500},{day}\n" for day in days)
+    log = read(body, skip=True)
+    assert (log.errors, {time.month for time in log["timestamp"]}) == ([(place + 2, "timestamp")], {1})
+    joined = {row.context["joined"] for row in contexts(body.replace("timestamp", "joined"), dates=["joined"])}
+    assert joined == {"2025-01-02", "2025-01-20", "13/01/2025"}
 
 
 def test_a_code_that_looks_like_a_date_stays_as_it_is():
