@@ -1,7 +1,7 @@
 """One statement for many rows, straight through the driver.
 
-Tracked decisions and rewards take this way. SQLAlchemy's own costs several times as much for a few rows, and a call to
-the driver for each row would wait for the interpreter's lock each time.
+SQLAlchemy's own way costs several times as much for a few rows, and a call to the driver for each row would wait for
+the interpreter's lock each time.
 """
 
 import functools
@@ -11,7 +11,7 @@ from typing import Any
 
 from app.store.database import Connection
 
-_VALUES_AT_A_TIME = 7_500
+_VALUES_AT_A_TIME = 7_500  # more is no quicker, and SQLite allows 32,766
 
 
 def execute(connection: Connection, template: str, rows: Sequence[tuple[Any, ...]], *others: Any) -> list[Any]:

@@ -6,7 +6,7 @@ import polars as pl
 import sqlalchemy as sa
 
 from app.store import bulk
-from app.store.database import Connection
+from app.store.database import IDS_PER_QUERY, Connection
 from app.store.rows import EventRow
 from app.store.tables import events, uploads
 
@@ -83,23 +83,40 @@ def clash(connection: Connection, smaller_upload: int, larger_upload: int) -> bo
     return connection.scalar(sa.select(1).where(events.c.upload_id == smaller_upload, twin).limit(1)) is not None
 
 
-def chunks_held_later(connection: Connection, policy_id: int, position: int, chunk_ids: Sequence[int]) -> set[int]:
-    """Those of the chunks that hold a duplicate of some upload past a position."""
-    if not chunk_ids:
-        return set()
-    later = sa.select(uploads.c.id).filter_by(policy_id=policy_id, state="stored").where(uploads.c.position > position)
-    is_held = events.c.upload_id.in_(later) & events.c.chunk_id.between(min(chunk_ids), max(chunk_ids))
-    return set(connection.scalars(sa.select(events.c.chunk_id).where(is_held).distinct())).intersection(chunk_ids)
+def chunks_held_later(connection: Connection, policy_id: int, position: int, chunk_ids: range) -> range:
+    """The part of a range of chunks outside which no upload past the position holds a record.
+
+    Tracked uploads are not asked, since they hold only what they added.
+    """
+    in_range = (events.c.upload_id == uploads.c.id) & events.c.chunk_id.between(chunk_ids.start, chunk_ids.stop - 1)
+    # Two lookups for each upload, however many records it holds.
+    ends = (sa.select(end(events.c.chunk_id)).where(in_range).scalar_subquery() for end in (sa.func.min, sa.func.max))
+    is_later = (uploads.c.policy_id == policy_id) & (uploads.c.state == "stored") & (uploads.c.position > position)
+    spans = connection.execute(sa.select(*ends).select_from(uploads).where(is_later))
+    held = [chunk_id for span in spans for chunk_id in span if chunk_id is not None]
+    return range(min(held), max(held) + 1) if held else range(0)
+
+
+def left_without_holder(connection: Connection, discarded_upload: int, chunk_id: int) -> list[str]:
+    """The ids in the chunk that only this upload held. Its replacement may hold one anew, in another chunk."""
+    own = events.alias("own")
+    is_twin = (events.c.policy_id == own.c.policy_id) & (events.c.event_id == own.c.event_id)
+    is_twin &= events.c.upload_id != discarded_upload  # which spares asking for its state
+    held_in = sa.select(events.c.chunk_id).where(is_twin, _IS_HELD).limit(1).scalar_subquery()
+    query = sa.select(own.c.event_id).where(own.c.upload_id == discarded_upload, own.c.chunk_id == chunk_id)
+    return list(connection.scalars(query.where(held_in.is_distinct_from(chunk_id))))
 
 
 def forget(connection: Connection, policy_id: int, chunk_id: int, event_ids: Sequence[str]) -> None:
     """Of one chunk only, since an upload that is being staged may have its own copy of an event."""
     if not event_ids:
         return
+    # A chunk's rows are found by their uploads. Each id's come as one text, since a subquery can give only one value.
     asked = _as_table(connection, event_ids)
-    holders = sa.select(sa.func.aggregate_strings(sa.cast(events.c.upload_id, sa.Text), ","))
-    holders = holders.where(events.c.policy_id == policy_id, events.c.event_id == asked.c.value)
-    lists = connection.scalars(sa.select(holders.scalar_subquery()).select_from(asked).distinct())
-    for upload_id in {int(holder) for listed in lists if listed for holder in listed.split(",")}:
-        in_chunk = events.delete().filter_by(upload_id=upload_id, chunk_id=chunk_id)
-        connection.execute(in_chunk.where(events.c.event_id.in_(event_ids)))
+    of_id = sa.select(sa.func.aggregate_strings(sa.cast(events.c.upload_id, sa.Text), ","))
+    of_id = of_id.where(events.c.policy_id == policy_id, events.c.event_id == asked.c.value)
+    texts = connection.scalars(sa.select(of_id.scalar_subquery()).select_from(asked).distinct())
+    holders = sorted({int(holder) for text in texts if text for holder in text.split(",")})
+    delete = events.delete().where(events.c.chunk_id == chunk_id, events.c.event_id.in_(event_ids))
+    for start in range(0, len(holders), IDS_PER_QUERY):
+        connection.execute(delete.where(events.c.upload_id.in_(holders[start : start + IDS_PER_QUERY])))

@@ -37,20 +37,20 @@ def withdraw(connection: Connection, policy_id: int, upload: UploadRow, replacem
     holds_some = sa.exists().where(tables.events.c.upload_id == upload.id, tables.events.c.chunk_id == chunk.id)
     is_shared = chunk.upload_id.is_(None) & (added_to | holds_some)
     parts = chunks.in_log(connection, policy_id, (chunk.upload_id == upload.id) | is_shared)
-    its_alone = {part.id for part in parts if part.upload_id == upload.id}
-    its_alone -= events.chunks_held_later(connection, policy_id, upload.position, list(its_alone))
+    # Only a later upload can hold a record of a chunk that this one wrote.
+    written = [part.id for part in parts if part.upload_id == upload.id]
+    among = range(min(written, default=0), max(written, default=-1) + 1)
+    held_later = events.chunks_held_later(connection, policy_id, upload.position, among)
     for part in parts:
-        if part.id in its_alone:
+        if part.upload_id == upload.id and part.id not in held_later:
             # Only hidden here, which is quick. clear_upload deletes it.
             connection.execute(tables.chunks.update().where(chunk.id == part.id).values(first_sequence=None))
             _note_removal(connection, policy_id, range(part.first_sequence, part.first_sequence + part.records))
         else:
-            records = chunks.read(connection, part)
-            found = events.find(connection, policy_id, records["event_id"].drop_nulls().to_list())
-            held = [event.event_id for event in found if event.chunk_id == part.id]
+            unheld = pl.Series(events.left_without_holder(connection, upload.id, part.id), dtype=pl.String)
             is_its_own = pl.col("sequence").is_between(first, end, closed="left")
-            goes = pl.coalesce(~pl.col("event_id").is_in(pl.Series(held, dtype=pl.String).implode()), is_its_own)
-            _note_removal(connection, policy_id, _remove(connection, part, records, goes)["sequence"].to_list())
+            goes = pl.coalesce(pl.col("event_id").is_in(unheld.implode()), is_its_own)
+            _note_removal(connection, policy_id, _remove(connection, part, goes)["sequence"].to_list())
 
 
 def erase(database: Database, name: str, *, event_ids: Sequence[str], before: datetime | None) -> int:
@@ -102,7 +102,7 @@ def _erase_from_chunk(database: Database, policy_id: int, chunk_id: int, goes: p
         listed = chunks.in_log(connection, policy_id, tables.chunks.c.id == chunk_id)
         if not listed:
             return 0
-        erased = _remove(connection, listed[0], chunks.read(connection, listed[0]), goes)
+        erased = _remove(connection, listed[0], goes)
         events.forget(connection, policy_id, chunk_id, erased["event_id"].drop_nulls().to_list())
         trials.forget(connection, policy_id, erased.drop_nulls(["reason", "event_id"])["event_id"].to_list())
         _note_removal(connection, policy_id, erased["sequence"].to_list(), is_erasure=True)
@@ -114,8 +114,9 @@ def _erase_from_chunk(database: Database, policy_id: int, chunk_id: int, goes: p
     return len(erased)
 
 
-def _remove(connection: Connection, chunk: ChunkRow, records: pl.DataFrame, goes: pl.Expr) -> pl.DataFrame:
+def _remove(connection: Connection, chunk: ChunkRow, goes: pl.Expr) -> pl.DataFrame:
     """Return the records that were removed."""
+    records = chunks.read(connection, chunk)
     if len(kept := records.filter(~goes)):
         chunks.rewrite(connection, chunk.id, kept, upload_id=None)
     else:

@@ -6,6 +6,7 @@ import pytest
 from app.store import chunks, removal, tables, versions
 from neuralcb import limits
 from neuralcb.errors import Invalid, NotFound
+from neuralcb.records import parts
 from tests.support.direct import DirectPolicy, count_rows
 from tests.support.records import SHOP, repeated, two_places, with_ids
 
@@ -142,3 +143,16 @@ def test_a_deletion_that_was_cut_short_is_finished(offers, database):
     offers.change(name=None)
     removal.sweep(database)
     assert {count_rows(database, table) for table in tables.metadata.sorted_tables} == {0}
+
+
+def test_only_the_chunks_that_a_later_upload_shares_outlast_their_own(offers, database, monkeypatch):
+    monkeypatch.setattr(parts, "PART_RECORDS", 2)
+    monkeypatch.setattr(chunks, "_SMALL_RECORDS", 0)
+    first = offers.upload(EVENTS)
+    offers.upload([EVENTS[3]])
+    last = offers.upload([EVENTS[8]])
+    assert count_rows(database, tables.chunks) == 6
+    take_back(offers, first)
+    assert (offers.event_ids(), count_rows(database, tables.chunks)) == (["e3", "e8"], 2)
+    take_back(offers, last)
+    assert offers.event_ids() == ["e3"]

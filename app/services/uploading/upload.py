@@ -75,6 +75,7 @@ class _UploadRun:
             answer = self._answer(duplicates, new)
             with self.database.read() as connection:
                 earlier = _earlier_sketches(connection, seen, new, after=0)
+            # Between the transactions, since it may have to sketch the whole file.
             answer = answer.model_copy(update={"overlaps": _overlaps(new, earlier)})
             with self.database.read() as connection:
                 with_doubts = self._with_doubts(connection, seen, answer)
