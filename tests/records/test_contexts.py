@@ -59,7 +59,7 @@ def test_a_bad_file_is_refused(body, keep, words):
 
 @pytest.mark.parametrize("choice", [{"keep": ["k"]}, {"time": "k"}])
 def test_a_named_member_that_is_nested_too_deep_is_refused(choice):
-    with pytest.raises(Invalid, match="nested more than"):
+    with pytest.raises(Invalid, match="Line 2: objects are nested more than"):
         contexts('context,action\n"{""k"":' + "[" * 300 + "]" * 300 + '}",1\n', **choice)
 
 

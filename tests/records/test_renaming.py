@@ -127,3 +127,9 @@ def test_a_name_leads_to_the_end_of_its_chain(steps):
             Columns(rename=steps)
     else:
         assert oldest_names(steps) == {name: end for name, end in ends.items() if name != end}
+
+
+def test_a_cell_too_deep_to_be_rewritten_is_named():
+    body = 'action,reward,context\na,1,"{""new"":1,""z"":' + "[" * 300 + "]" * 300 + '}"\n'
+    refused = refusal(body, rename=["new:old"])
+    assert (refused.code, refused.members["line"]) == ("nested_too_deep", 2)

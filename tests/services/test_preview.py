@@ -112,3 +112,8 @@ def test_what_an_upload_could_not_read_is_refused_alike(policy, content, code, i
     with pytest.raises(Invalid) as refusal:
         look(policy, content, is_cut=is_cut)
     assert refusal.value.code == code
+
+
+def test_a_record_that_is_nested_too_deep_is_left_for_the_dry_run_to_report(policy):
+    body = 'action,reward,context\na,1,"{""j"":1}"\na,1,"{""k"":' + "[" * 300 + "]" * 300 + '}"\n'
+    assert [column.name for column in look(policy, body.encode()).columns] == ["action", "reward", "j"]

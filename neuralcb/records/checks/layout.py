@@ -13,7 +13,16 @@ from neuralcb.options import COLUMN_LISTS, ColumnRoles
 from neuralcb.records.checks.cells import object_in
 from neuralcb.records.columns import Columns
 from neuralcb.records.contexts import checked_name, named_members
-from neuralcb.records.formats.table import Findings, Table, as_cell, listed, quoted, refusal_at, sheet_cure
+from neuralcb.records.formats.table import (
+    Findings,
+    Table,
+    as_cell,
+    listed,
+    nested_too_deep,
+    quoted,
+    refusal_at,
+    sheet_cure,
+)
 from neuralcb.records.record_table import NAMED_ONLY, RECORD_FIELDS, STANDARD_COLUMNS, nulls
 from neuralcb.records.values import feature_name
 
@@ -142,14 +151,17 @@ def cells_named(table: Table, name: str) -> pl.Series:
     cells = table.columns[names.index(name)] if name in names else nulls(len(table), pl.String())
     for holder, objects in zip(names, table.columns, strict=True):
         if name.startswith(prefix := "" if holder == "context" else f"{holder}."):
-            pairs = zip(cells.to_list(), objects.fill_null("").to_list(), strict=True)
-            cells = pl.Series([cell or _member(written, prefix, name) for cell, written in pairs], dtype=pl.String)
+            rows = zip(table.lines.to_list(), cells.to_list(), objects.fill_null("").to_list(), strict=True)
+            cells = pl.Series([cell or _member(text, prefix, name, line) for line, cell, text in rows], dtype=pl.String)
     return cells
 
 
-def _member(cell: str, prefix: str, name: str) -> str | None:
+def _member(cell: str, prefix: str, name: str, line: int) -> str | None:
     members = named_members(object_in(cell), prefix)
-    return next((as_cell(owner[key]) for found, owner, key in members if found == name), None)
+    try:
+        return next((as_cell(owner[key]) for found, owner, key in members if found == name), None)
+    except ValueError:
+        raise nested_too_deep(line, name) from None
 
 
 def usable_columns(table: Table, findings: Findings, keep: set[str], ignored: set[str]) -> dict[str, int]:

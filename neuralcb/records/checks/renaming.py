@@ -13,7 +13,7 @@ from neuralcb.records.checks.header import has_name, may_hold_key
 from neuralcb.records.checks.layout import ACTION_PREFIX, ROLES, missing_column
 from neuralcb.records.columns import Columns, oldest_names
 from neuralcb.records.contexts import named_members
-from neuralcb.records.formats.table import Findings, Table, as_cell, quoted, refusal_at
+from neuralcb.records.formats.table import Findings, Table, as_cell, nested_too_deep, quoted, refusal_at
 from neuralcb.records.record_table import RECORD_FIELDS
 from neuralcb.records.values import feature_name
 
@@ -93,7 +93,10 @@ class Renamer:
             offers = value if is_offers and isinstance(value, list) else []
             objects = [offer.get("features") for offer in offers if isinstance(offer, dict)] or [value]
             if any([self._rename_keys(each, prefix, pairs, lines[row]) for each in objects if isinstance(each, dict)]):  # noqa: C419
-                rewritten[row] = as_cell(value)
+                try:
+                    rewritten[row] = as_cell(value)
+                except ValueError:
+                    raise nested_too_deep(lines[row], name) from None
         return cells.clone().scatter(list(rewritten), list(rewritten.values())) if rewritten else cells
 
     def _rename_keys(self, root: dict[str, Any], prefix: str, pairs: dict[str, str], line: int) -> bool:

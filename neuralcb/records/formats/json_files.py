@@ -18,10 +18,12 @@ from neuralcb.records.formats.regular_ndjson import regular_table
 from neuralcb.records.formats.table import (
     TABLE_BYTES,
     TABLE_CELLS,
+    TOO_DEEP,
     Findings,
     Table,
     as_cells,
     check_width,
+    nested_too_deep,
     quoted,
     record_too_large,
     refusal_at,
@@ -36,7 +38,6 @@ _Texts = tuple[list[int], list[str]]  # likewise
 
 _MOST_RECORDS = TABLE_BYTES // 100  # a shorter one still takes that much memory
 _SPACE = re.compile(r"[ \t\n]*")
-_TOO_DEEP = f"objects are nested more than {limits.NESTING} deep; flatten them"
 
 
 def json_tables(file: TextIO, findings: Findings) -> Iterator[list[Table]]:
@@ -126,9 +127,9 @@ def _parse(text: str) -> dict[str, Any]:
         record = orjson.loads(text)
         written = orjson.dumps(record)
     except orjson.JSONEncodeError as error:
-        raise ValueError(_TOO_DEEP) from error
+        raise ValueError(TOO_DEEP) from error
     except orjson.JSONDecodeError as error:
-        raise ValueError(_TOO_DEEP if "depth" in error.msg else _not_json(text, error)) from error
+        raise ValueError(TOO_DEEP if "depth" in error.msg else _not_json(text, error)) from error
     if not isinstance(record, dict):
         raise ValueError('a record must be an object, such as {"context": {}, "action": "a", "reward": 1}')
     # The parser keeps the last of two equal keys without a word, and a colon goes missing with the first.
@@ -268,7 +269,7 @@ class _Scanner:
             try:
                 end = self._decoder.raw_decode(self._text, self._at)[1]
             except RecursionError as error:
-                raise refusal_at(line, None, _TOO_DEEP, code="nested_too_deep") from error
+                raise nested_too_deep(line) from error
             except json.JSONDecodeError as error:
                 was_cut = error.pos > len(self._text) - 16 or error.msg.startswith("Unterminated")
                 if was_cut and len(self._text) - self._at > limits.RECORD_BYTES:

@@ -19,6 +19,7 @@ JSON_MARK = "\x1e"
 TOTAL_LABEL = r"(?:(?:grand |sub-?)?totals?|sum|summe|gesamt)(?: *\(.*\))?:?"
 TABLE_CELLS = 1_000_000
 TABLE_BYTES = 2 * 2**20
+TOO_DEEP = f"objects are nested more than {limits.NESTING} deep; flatten them"
 REPORTED_WARNINGS = 20
 
 _WHOLE_FLOAT = re.compile(r"\.0,(?<![0-9]{16}\.0,)")
@@ -100,15 +101,14 @@ class Findings:
 
 
 def as_cell(value: Any) -> str | None:
-    """A value of a typed file as text."""
+    """A value of a typed file as text. Raises ValueError with the cure."""
     if value is None or isinstance(value, str):
         return value
     if isinstance(value, dict | list):
         try:
             return JSON_MARK + orjson.dumps(value).decode()
         except orjson.JSONEncodeError:  # it parses deeper than it writes
-            message = f"A cell has objects that are nested more than {limits.NESTING} deep. Flatten them."
-            raise Invalid(message, code="nested_too_deep") from None
+            raise ValueError(TOO_DEEP) from None
     return orjson.dumps(plain_number(value) if isinstance(value, float) else value).decode()
 
 
@@ -144,6 +144,10 @@ def refusal_at(line: int, field: str | None, message: str, **members: Any) -> In
     """A fault of the whole file, which skipping records would not mend."""
     error = {"line": line, "field": field, "message": message}
     return Invalid(f"Line {line}: {message}.", errors=[error], line=line, **members)
+
+
+def nested_too_deep(line: int, field: str | None = None) -> Invalid:
+    return refusal_at(line, field, TOO_DEEP, code="nested_too_deep")
 
 
 def record_too_large(line: int, cure: str = "put each record on a line of its own") -> TooLarge:
