@@ -83,18 +83,21 @@ def clash(connection: Connection, smaller_upload: int, larger_upload: int) -> bo
     return connection.scalar(sa.select(1).where(events.c.upload_id == smaller_upload, twin).limit(1)) is not None
 
 
-def chunks_held_later(connection: Connection, policy_id: int, position: int, chunk_ids: range) -> range:
-    """The part of a range of chunks outside which no upload past the position holds a record.
+def chunks_held_later(connection: Connection, policy_id: int, position: int, chunk_ids: Sequence[int]) -> set[int]:
+    """Those of the chunks in which an upload past the position holds a record.
 
     Tracked uploads are not asked, since they hold only what they added.
     """
-    in_range = (events.c.upload_id == uploads.c.id) & events.c.chunk_id.between(chunk_ids.start, chunk_ids.stop - 1)
-    # Two lookups for each upload, however many records it holds.
-    ends = (sa.select(end(events.c.chunk_id)).where(in_range).scalar_subquery() for end in (sa.func.min, sa.func.max))
-    is_later = (uploads.c.policy_id == policy_id) & (uploads.c.state == "stored") & (uploads.c.position > position)
-    spans = connection.execute(sa.select(*ends).select_from(uploads).where(is_later))
-    held = [chunk_id for span in spans for chunk_id in span if chunk_id is not None]
-    return range(min(held), max(held) + 1) if held else range(0)
+    if not chunk_ids:
+        return set()
+    held = sa.select(events.c.chunk_id).where(events.c.chunk_id.between(min(chunk_ids), max(chunk_ids)))
+    # One lookup tells that an upload holds nothing there, as most do.
+    first = held.with_only_columns(sa.func.min(events.c.chunk_id)).where(events.c.upload_id == uploads.c.id)
+    later = sa.select(uploads.c.id).filter_by(policy_id=policy_id, state="stored").where(uploads.c.position > position)
+    found: set[int] = set()
+    for holder in connection.scalars(later.where(first.scalar_subquery().is_not(None))).all():
+        found.update(connection.scalars(held.where(events.c.upload_id == holder).distinct()))
+    return found.intersection(chunk_ids)
 
 
 def left_without_holder(connection: Connection, discarded_upload: int, chunk_id: int) -> list[str]:

@@ -39,8 +39,7 @@ def withdraw(connection: Connection, policy_id: int, upload: UploadRow, replacem
     parts = chunks.in_log(connection, policy_id, (chunk.upload_id == upload.id) | is_shared)
     # Only a later upload can hold a record of a chunk that this one wrote.
     written = [part.id for part in parts if part.upload_id == upload.id]
-    among = range(min(written, default=0), max(written, default=-1) + 1)
-    held_later = events.chunks_held_later(connection, policy_id, upload.position, among)
+    held_later = events.chunks_held_later(connection, policy_id, upload.position, written)
     for part in parts:
         if part.upload_id == upload.id and part.id not in held_later:
             # Only hidden here, which is quick. clear_upload deletes it.

@@ -3,7 +3,7 @@ from datetime import UTC, datetime
 
 import pytest
 
-from app.store import chunks, removal, tables, versions
+from app.store import chunks, events, removal, tables, versions
 from neuralcb import limits
 from neuralcb.errors import Invalid, NotFound
 from neuralcb.records import parts
@@ -152,6 +152,9 @@ def test_only_the_chunks_that_a_later_upload_shares_outlast_their_own(offers, da
     offers.upload([EVENTS[3]])
     last = offers.upload([EVENTS[8]])
     assert count_rows(database, tables.chunks) == 6
+    with database.read() as connection:
+        written = [chunk.id for chunk in chunks.in_log(connection, offers.row().id)]
+        assert events.chunks_held_later(connection, offers.row().id, 1, written) == {written[1], written[4]}
     take_back(offers, first)
     assert (offers.event_ids(), count_rows(database, tables.chunks)) == (["e3", "e8"], 2)
     take_back(offers, last)
