@@ -123,6 +123,12 @@ def test_a_stray_date_sets_the_order_of_no_part_of_a_sorted_file(place):
     assert joined == {"2025-01-02", "2025-01-20", "13/01/2025"}
 
 
+def test_a_feature_with_the_timestamps_name_has_no_say_in_their_order():
+    record = {"context": {"timestamp": "01/20/2025"}, "action": "a", "reward": 1}
+    log = read(ndjson(*(record | {"timestamp": day} for day in ["13/01/2025", "02/01/2025", *[None] * 200])))
+    assert [(time.month, time.day) for time in log["timestamp"][:2]] == [(1, 13), (1, 2)]
+
+
 def test_a_code_that_looks_like_a_date_stays_as_it_is():
     (row,) = contexts(ndjson({"context": {"sort_code": "20-11-24", "joined": "20-11-24"}}), dates=["joined"])
     assert row.context == {"sort_code": "20-11-24", "joined": "2024-11-20"}

@@ -15,7 +15,8 @@ _STRAY_SHARE = 0.01  # so few dates in the other order are slips, each of which 
 class DateOrders:
     """For one file. A column is weighed whole before its first date is read, so that all its dates are read alike.
 
-    The `related` columns all hold dates. One that shows no order has that of those with its separator.
+    The `related` names all hold dates, in columns or within objects. One that shows no order has that of those with
+    its separator.
     """
 
     def __init__(self, read_again: Callable[[], Iterator[Table]], related: Collection[str] = ()) -> None:
@@ -38,7 +39,10 @@ class DateOrders:
         self._shown |= {name: Counter() for name in names}
         for table in self._read_again():
             for name in names:
-                self._note(name, cells_named(table, name))
+                if name in self._related:
+                    self._note(name, cells_named(table, name))
+                elif name in table.names:
+                    self._note(name, table.columns[table.names.index(name)])
 
     def _note(self, name: str, cells: pl.Series) -> None:
         """A filler such as 99/99/9999 shows no order."""
