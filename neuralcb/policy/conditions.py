@@ -8,7 +8,7 @@ from typing import Any
 from neuralcb import limits
 from neuralcb.features.column_values import ColumnValues, Mask, Measure
 from neuralcb.features.values import as_numbers
-from neuralcb.records.contexts import checked_name
+from neuralcb.records.contexts import TOO_DEEP, checked_name
 from neuralcb.records.dates import looks_like_date, read_date
 from neuralcb.records.values import Value, read_value
 from neuralcb.wording import quoted
@@ -53,7 +53,7 @@ Condition = Among | Range
 def read_conditions(when: dict[Any, Any], prefix: str = "", depth: int = 1) -> dict[str, Condition]:
     """By the dotted names that the log gives features. Raises ValueError with the cure."""
     if depth > limits.NESTING:
-        raise ValueError(f"objects are nested more than {limits.NESTING} deep; flatten them")
+        raise ValueError(TOO_DEEP)
     conditions: dict[str, Condition] = {}
     for key, raw in when.items():
         name = prefix + checked_name(str(key))

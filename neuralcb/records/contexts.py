@@ -11,6 +11,8 @@ import orjson
 from neuralcb import limits
 from neuralcb.records.values import Context, Features, feature_name, read_text, read_unit, read_value
 
+TOO_DEEP = f"objects are nested more than {limits.NESTING} deep; flatten them"
+
 _SCALARS = frozenset({str, int, float, bool, type(None)})
 _PLACES = [str(place) for place in range(limits.FEATURES)]
 _remembered_name = lru_cache(maxsize=16_384)(feature_name)
@@ -41,7 +43,7 @@ def check_features(features: object) -> Features:
 
 def _count_features(features: Features, depth: int) -> int:
     if depth > limits.NESTING:
-        raise ValueError(f"objects are nested more than {limits.NESTING} deep; flatten them")
+        raise ValueError(TOO_DEEP)
     count = len(features)
     if len("".join(features)) > limits.ID_CHARACTERS and max(map(len, features)) > limits.ID_CHARACTERS:
         _checked_names(tuple(features))

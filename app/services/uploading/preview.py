@@ -12,7 +12,7 @@ from app.services.uploading.request import FileColumn, FilePreview, PreviewReque
 from app.store import policies, vocabulary
 from app.store.database import Database
 from neuralcb.options import UploadOptions
-from neuralcb.records.checks.cells import parse_cell
+from neuralcb.records.checks.cells import object_in
 from neuralcb.records.checks.layout import ROLES, find_layout
 from neuralcb.records.columns import Columns
 from neuralcb.records.formats.detection import gunzipped, is_parquet, is_workbook, read_tables
@@ -121,7 +121,6 @@ def _context_keys(table: Table, place: int) -> dict[str, list[str]]:
     keys: dict[str, list[str]] = {}
     for cell in table.columns[place].head(_SEARCHED_CONTEXTS).drop_nulls():
         with contextlib.suppress(ValueError):  # a bad record, which a dry run reports
-            if isinstance(context := parse_cell(cell), dict):
-                for key, value in context.items():
-                    keys.setdefault(key.strip(), [(as_cell(value) or "").strip()[:200]])
+            for key, value in object_in(cell).items():
+                keys.setdefault(key.strip(), [(as_cell(value) or "").strip()[:200]])
     return keys

@@ -18,13 +18,14 @@ class NewRecords:
 
     def __init__(self, log: ReadLog, duplicates: Duplicates) -> None:
         self.count = log.records - duplicates.count - duplicates.conflicts
+        self.are_enough_to_sketch = self.count >= FEWEST_RECORDS
         self.have_ids = log.with_event_ids == log.records  # between two such uploads, the ids say what is a repeat
         self._parts, self._duplicates = log.parts, duplicates
 
     @cached_property
     def sketch(self) -> Sketch | None:
         """It reads every record, so first ask for it outside a transaction."""
-        if self.count < FEWEST_RECORDS:
+        if not self.are_enough_to_sketch:
             return None
         return Sketch.of(map_ahead(lambda part: self._duplicates.new_records(*part), enumerate(self._parts)))
 

@@ -22,7 +22,6 @@ from neuralcb.options import COLUMN_LISTS, split_names
 from neuralcb.records.checks.duplicates import Duplicates, find_duplicates
 from neuralcb.records.formats.table import listed
 from neuralcb.records.reading import ReadLog, ReadOptions, read_log
-from neuralcb.records.sketch import FEWEST_RECORDS
 from neuralcb.records.values import feature_name
 from neuralcb.records.working_ahead import map_ahead
 from neuralcb.settings import PolicySettings
@@ -292,7 +291,7 @@ class _UploadRun:
 
 def _earlier_sketches(connection: Connection, seen: _Seen, new: NewRecords, after: int) -> dict[int, bytes]:
     """Of the uploads past a position that the new records could repeat unnoticed."""
-    if not seen.policy_id or new.count < FEWEST_RECORDS:
+    if not (seen.policy_id and new.are_enough_to_sketch):
         return {}
     earlier = sketches.by_upload(connection, seen.policy_id, after=after, without_ids=new.have_ids)
     earlier.pop(seen.replaced or 0, None)

@@ -14,11 +14,11 @@ import polars as pl
 
 from neuralcb import limits
 from neuralcb.errors import RecordError
+from neuralcb.records.contexts import TOO_DEEP
 from neuralcb.records.formats.regular_ndjson import regular_table
 from neuralcb.records.formats.table import (
     TABLE_BYTES,
     TABLE_CELLS,
-    TOO_DEEP,
     Findings,
     Table,
     as_cells,

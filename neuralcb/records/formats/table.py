@@ -11,6 +11,7 @@ import polars as pl
 
 from neuralcb import limits
 from neuralcb.errors import Invalid, RecordError, TooLarge
+from neuralcb.records.contexts import TOO_DEEP
 from neuralcb.records.values import feature_name, plain_number
 
 # Begins a cell that was an array or object in a typed file, which tells it from text that only looks like one.
@@ -19,7 +20,6 @@ JSON_MARK = "\x1e"
 TOTAL_LABEL = r"(?:(?:grand |sub-?)?totals?|sum|summe|gesamt)(?: *\(.*\))?:?"
 TABLE_CELLS = 1_000_000
 TABLE_BYTES = 2 * 2**20
-TOO_DEEP = f"objects are nested more than {limits.NESTING} deep; flatten them"
 REPORTED_WARNINGS = 20
 
 _WHOLE_FLOAT = re.compile(r"\.0,(?<![0-9]{16}\.0,)")
